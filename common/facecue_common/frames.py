@@ -1,0 +1,55 @@
+"""What a client asks of attention, and what attention needs in return."""
+
+import enum
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from facecue_common.pyramid import Pyramid
+from facecue_common.targets import NO_TARGETS, Targets
+
+
+@dataclass(frozen=True)
+class AttentionRequest:
+    """The settings of one stream of frames."""
+
+    method: str
+    #: Digest of the weights that `learned` attention must use.
+    weights: str = ""
+    #: The face sizes wanted, in pixels of the client's picture.
+    min_face: float = 20
+    max_face: float = math.inf
+    #: Whether the frames follow one another in time, so that the method may remember them.
+    video: bool = False
+    options: Mapping[str, float] = field(default_factory=dict)
+
+
+class Pixels(enum.Enum):
+    NONE = 1
+    GREY = 2
+    COLOUR = 3
+
+
+@dataclass(frozen=True)
+class InputNeeds:
+    """The least that a method must be shown of each picture."""
+
+    pixels: Pixels
+    #: How many times the client halves a picture first. Everything that the method sees or
+    #: returns is in the pixels of that halved picture.
+    octave: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """One picture as attention gets it, already reduced to its `InputNeeds`."""
+
+    number: int
+    width: int
+    height: int
+    #: Empty for a method that needs no pixels. Grey pictures stay grey.
+    pyramid: Pyramid
+    #: Attention forgets everything before a key frame. Every still picture is one.
+    key: bool = True
+    #: Where the client's classifier found faces in an earlier frame.
+    feedback: Targets = NO_TARGETS

@@ -1,0 +1,67 @@
+"""Places that attention points at."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from facecue_common.arrays import Array
+
+
+@dataclass(frozen=True, slots=True)
+class Targets:
+    """A batch of targets: (n, 5) float32 rows of x, y, size, reach and saliency.
+
+    `x` and `y` are a centre. `size` is that of the expected face, or 0 if the method can't tell.
+    A `reach` above 0 asks for every face centred within that distance along both axes; at 0 the
+    search decides how far to look. The scale of `saliency` is the method's own.
+    """
+
+    rows: Array
+
+    @classmethod
+    def at(
+        cls,
+        centres: Array,
+        saliencies: Array | float,
+        sizes: Array | float = 0,
+        reaches: Array | float = 0,
+    ) -> "Targets":
+        rows = np.empty((len(centres), 5), np.float32)
+        rows[:, :2], rows[:, 2], rows[:, 3], rows[:, 4] = centres, sizes, reaches, saliencies
+        return cls(rows)
+
+    @classmethod
+    def join(cls, batches: Sequence["Targets"]) -> "Targets":
+        return cls(np.concatenate([NO_TARGETS.rows, *(batch.rows for batch in batches)]))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, selection: Array | slice) -> "Targets":
+        return Targets(self.rows[selection])
+
+    def scaled(self, factor: float) -> "Targets":
+        """The same targets in a picture `factor` times as large."""
+        if factor == 1:
+            return self
+        return Targets(self.rows * np.array([factor] * 4 + [1], np.float32))
+
+    @property
+    def centres(self) -> Array:
+        return self.rows[:, :2]
+
+    @property
+    def sizes(self) -> Array:
+        return self.rows[:, 2]
+
+    @property
+    def reaches(self) -> Array:
+        return self.rows[:, 3]
+
+    @property
+    def saliencies(self) -> Array:
+        return self.rows[:, 4]
+
+
+NO_TARGETS = Targets(np.empty((0, 5), np.float32))

@@ -1,0 +1,148 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class SourceKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    SOURCE_KIND_UNSPECIFIED: _ClassVar[SourceKind]
+    SOURCE_KIND_STILLS: _ClassVar[SourceKind]
+    SOURCE_KIND_VIDEO: _ClassVar[SourceKind]
+
+class Pixels(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    PIXELS_UNSPECIFIED: _ClassVar[Pixels]
+    PIXELS_NONE: _ClassVar[Pixels]
+    PIXELS_GREY: _ClassVar[Pixels]
+    PIXELS_COLOUR: _ClassVar[Pixels]
+
+class Encoding(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    ENCODING_UNSPECIFIED: _ClassVar[Encoding]
+    ENCODING_PNG: _ClassVar[Encoding]
+SOURCE_KIND_UNSPECIFIED: SourceKind
+SOURCE_KIND_STILLS: SourceKind
+SOURCE_KIND_VIDEO: SourceKind
+PIXELS_UNSPECIFIED: Pixels
+PIXELS_NONE: Pixels
+PIXELS_GREY: Pixels
+PIXELS_COLOUR: Pixels
+ENCODING_UNSPECIFIED: Encoding
+ENCODING_PNG: Encoding
+
+class AttendRequest(_message.Message):
+    __slots__ = ("hello", "frame_header", "frame_chunk")
+    HELLO_FIELD_NUMBER: _ClassVar[int]
+    FRAME_HEADER_FIELD_NUMBER: _ClassVar[int]
+    FRAME_CHUNK_FIELD_NUMBER: _ClassVar[int]
+    hello: Hello
+    frame_header: FrameHeader
+    frame_chunk: bytes
+    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., frame_header: _Optional[_Union[FrameHeader, _Mapping]] = ..., frame_chunk: _Optional[bytes] = ...) -> None: ...
+
+class AttendResponse(_message.Message):
+    __slots__ = ("welcome", "target_batch", "frame_end")
+    WELCOME_FIELD_NUMBER: _ClassVar[int]
+    TARGET_BATCH_FIELD_NUMBER: _ClassVar[int]
+    FRAME_END_FIELD_NUMBER: _ClassVar[int]
+    welcome: Welcome
+    target_batch: TargetBatch
+    frame_end: FrameEnd
+    def __init__(self, welcome: _Optional[_Union[Welcome, _Mapping]] = ..., target_batch: _Optional[_Union[TargetBatch, _Mapping]] = ..., frame_end: _Optional[_Union[FrameEnd, _Mapping]] = ...) -> None: ...
+
+class Hello(_message.Message):
+    __slots__ = ("method", "weights_digest", "min_face_px", "max_face_px", "source_kind", "options")
+    class OptionsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    METHOD_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_DIGEST_FIELD_NUMBER: _ClassVar[int]
+    MIN_FACE_PX_FIELD_NUMBER: _ClassVar[int]
+    MAX_FACE_PX_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_KIND_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    method: str
+    weights_digest: str
+    min_face_px: float
+    max_face_px: float
+    source_kind: SourceKind
+    options: _containers.ScalarMap[str, float]
+    def __init__(self, method: _Optional[str] = ..., weights_digest: _Optional[str] = ..., min_face_px: _Optional[float] = ..., max_face_px: _Optional[float] = ..., source_kind: _Optional[_Union[SourceKind, str]] = ..., options: _Optional[_Mapping[str, float]] = ...) -> None: ...
+
+class Welcome(_message.Message):
+    __slots__ = ("needs", "limits")
+    NEEDS_FIELD_NUMBER: _ClassVar[int]
+    LIMITS_FIELD_NUMBER: _ClassVar[int]
+    needs: InputNeeds
+    limits: Limits
+    def __init__(self, needs: _Optional[_Union[InputNeeds, _Mapping]] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ...) -> None: ...
+
+class InputNeeds(_message.Message):
+    __slots__ = ("pixels", "halvings")
+    PIXELS_FIELD_NUMBER: _ClassVar[int]
+    HALVINGS_FIELD_NUMBER: _ClassVar[int]
+    pixels: Pixels
+    halvings: int
+    def __init__(self, pixels: _Optional[_Union[Pixels, str]] = ..., halvings: _Optional[int] = ...) -> None: ...
+
+class Limits(_message.Message):
+    __slots__ = ("max_frame_pixels", "max_chunk_bytes")
+    MAX_FRAME_PIXELS_FIELD_NUMBER: _ClassVar[int]
+    MAX_CHUNK_BYTES_FIELD_NUMBER: _ClassVar[int]
+    max_frame_pixels: int
+    max_chunk_bytes: int
+    def __init__(self, max_frame_pixels: _Optional[int] = ..., max_chunk_bytes: _Optional[int] = ...) -> None: ...
+
+class FrameHeader(_message.Message):
+    __slots__ = ("number", "width_px", "height_px", "encoding", "payload_bytes", "key", "feedback")
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_PX_FIELD_NUMBER: _ClassVar[int]
+    HEIGHT_PX_FIELD_NUMBER: _ClassVar[int]
+    ENCODING_FIELD_NUMBER: _ClassVar[int]
+    PAYLOAD_BYTES_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    FEEDBACK_FIELD_NUMBER: _ClassVar[int]
+    number: int
+    width_px: int
+    height_px: int
+    encoding: Encoding
+    payload_bytes: int
+    key: bool
+    feedback: _containers.RepeatedCompositeFieldContainer[Target]
+    def __init__(self, number: _Optional[int] = ..., width_px: _Optional[int] = ..., height_px: _Optional[int] = ..., encoding: _Optional[_Union[Encoding, str]] = ..., payload_bytes: _Optional[int] = ..., key: _Optional[bool] = ..., feedback: _Optional[_Iterable[_Union[Target, _Mapping]]] = ...) -> None: ...
+
+class Target(_message.Message):
+    __slots__ = ("x_px", "y_px", "size_px", "reach_px", "saliency")
+    X_PX_FIELD_NUMBER: _ClassVar[int]
+    Y_PX_FIELD_NUMBER: _ClassVar[int]
+    SIZE_PX_FIELD_NUMBER: _ClassVar[int]
+    REACH_PX_FIELD_NUMBER: _ClassVar[int]
+    SALIENCY_FIELD_NUMBER: _ClassVar[int]
+    x_px: float
+    y_px: float
+    size_px: float
+    reach_px: float
+    saliency: float
+    def __init__(self, x_px: _Optional[float] = ..., y_px: _Optional[float] = ..., size_px: _Optional[float] = ..., reach_px: _Optional[float] = ..., saliency: _Optional[float] = ...) -> None: ...
+
+class TargetBatch(_message.Message):
+    __slots__ = ("frame_number", "targets")
+    FRAME_NUMBER_FIELD_NUMBER: _ClassVar[int]
+    TARGETS_FIELD_NUMBER: _ClassVar[int]
+    frame_number: int
+    targets: _containers.RepeatedCompositeFieldContainer[Target]
+    def __init__(self, frame_number: _Optional[int] = ..., targets: _Optional[_Iterable[_Union[Target, _Mapping]]] = ...) -> None: ...
+
+class FrameEnd(_message.Message):
+    __slots__ = ("frame_number",)
+    FRAME_NUMBER_FIELD_NUMBER: _ClassVar[int]
+    frame_number: int
+    def __init__(self, frame_number: _Optional[int] = ...) -> None: ...
