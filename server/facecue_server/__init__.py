@@ -1,0 +1,1 @@
+"""The attention methods, and the gRPC service that offers them."""

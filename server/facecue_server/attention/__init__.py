@@ -1,0 +1,1 @@
+"""Attention methods: each points at places in a frame that may hold a face."""

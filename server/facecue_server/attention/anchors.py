@@ -1,0 +1,10 @@
+"""The layout of the attention network's output, shared with the code that trains it."""
+
+import numpy as np
+
+#: The network answers once for each square of this many pixels.
+CELL = 16
+#: x, y within a cell and typical face size of each answer: four for small faces, one for large.
+ANCHORS = np.array([(4, 4, 26), (12, 4, 26), (4, 12, 26), (12, 12, 26), (8, 8, 56)], float)
+#: An answer is a logit, shifts in x and y in units of the anchor's size, and a log size ratio.
+OUTPUTS = 4

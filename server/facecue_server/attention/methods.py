@@ -1,0 +1,29 @@
+"""The attention methods by name."""
+
+from importlib import import_module
+
+from facecue_common.errors import SettingError
+from facecue_common.frames import AttentionRequest
+from facecue_server.attention.base import Attention, Resources
+
+#: Imported on first use, so that no run pays for a method that it does not use.
+METHODS = {
+    "learned": "learned.LearnedAttention",
+    "itti": "itti.IttiAttention",
+    "motion": "motion.MotionAttention",
+    "exhaustive": "exhaustive.ExhaustiveAttention",
+}
+#: What stands in for a method when the frames are a video's.
+_IN_VIDEO = {"learned": "gated.GatedAttention"}
+
+
+def attention_class(method: str, video: bool = False) -> type[Attention]:
+    if method not in METHODS:
+        raise SettingError(f"unknown attention {method!r}; choose from {', '.join(METHODS)}")
+    module, name = ((METHODS | _IN_VIDEO) if video else METHODS)[method].split(".")
+    found: type[Attention] = getattr(import_module(f"{__package__}.{module}"), name)
+    return found
+
+
+def open_attention(request: AttentionRequest, resources: Resources) -> Attention:
+    return attention_class(request.method, request.video)(request, resources)
