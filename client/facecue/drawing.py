@@ -1,0 +1,43 @@
+"""Draw faces on a picture."""
+
+import math
+from collections.abc import Iterable
+
+import cv2
+
+from facecue.face import Face
+from facecue_common.arrays import Image
+
+_COLOURS = {"frontal": (120, 220, 60), "half-profile": (40, 200, 255), "profile": (255, 170, 60)}
+_FONT = cv2.FONT_HERSHEY_SIMPLEX
+
+
+def annotate(image: Image, faces: Iterable[Face]) -> Image:
+    """A BGR copy with each face's box, coloured by its view, a label, and an arrow for its yaw."""
+    canvas = cv2.cvtColor(image, cv2.COLOR_GRAY2BGR) if image.ndim == 2 else image.copy()
+    for face in faces:
+        x, y, width, height = face.box
+        colour = _COLOURS[face.view or "frontal"]
+        line = max(round(width / 60), 1)
+        cv2.rectangle(canvas, (x, y), (x + width - 1, y + height - 1), colour, line)
+        if face.yaw is not None:
+            foot = (x + width // 2, y + height + 4 * line)
+            tip = (foot[0] + round(math.sin(math.radians(face.yaw)) * width / 2), foot[1])
+            cv2.circle(canvas, foot, 2 * line, colour, cv2.FILLED, cv2.LINE_AA)
+            cv2.arrowedLine(canvas, foot, tip, colour, line, cv2.LINE_AA, tipLength=0.3)
+        _label(canvas, face, colour)
+    return canvas
+
+
+def _label(canvas: Image, face: Face, colour: tuple[int, int, int]) -> None:
+    x, y, width, _ = face.box
+    words = [f"{face.score:.2f}"] if face.track is None else [f"#{face.track}"]
+    if face.view and width >= 60:
+        words.append(face.view)
+    text, scale = " ".join(words), max(width / 220, 0.34)
+    (text_width, text_height), descent = cv2.getTextSize(text, _FONT, scale, 1)
+    x, bottom = max(min(x, canvas.shape[1] - text_width - 4), 0), max(y, text_height + descent + 2)
+    cv2.rectangle(
+        canvas, (x, bottom - text_height - descent - 2), (x + text_width + 3, bottom), colour, -1
+    )
+    cv2.putText(canvas, text, (x + 2, bottom - descent), _FONT, scale, (0, 0, 0), 1, cv2.LINE_AA)

@@ -1,0 +1,1 @@
+"""How frames reach attention and targets come back: in this process, or over gRPC."""

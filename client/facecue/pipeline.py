@@ -1,0 +1,144 @@
+"""A model, its attention and the user's settings, put together."""
+
+import math
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from facecue.face import VIEWS, Face, view_of
+from facecue.link.base import Link, Server, Stream
+from facecue.link.embedded import EmbeddedLink, attention_class
+from facecue.profiles.base import Detections, SearchSettings
+from facecue.profiles.names import profile_class
+from facecue.stats import Stats
+from facecue_common.errors import ModelError, SettingError
+from facecue_common.frames import AttentionRequest
+from facecue_common.model_files import SHIPPED, Model, Part, load_model
+from facecue_common.options import resolve_options
+from facecue_common.pyramid import Pyramid
+from facecue_common.targets import Targets
+
+DEFAULT_MIN_FACE, SMALLEST_MIN_FACE = 20, 10
+
+
+class Pipeline:
+    """The steps that still pictures and video share. Threads can share it, but not its streams."""
+
+    def __init__(
+        self,
+        model: Model,
+        attention: str | None = None,
+        server: Server | None = None,
+        threshold: float | None = None,
+        min_face: float | None = None,
+        max_face: float | None = None,
+        threads: int | None = None,
+        options: Mapping[str, float] | None = None,
+    ) -> None:
+        self.threshold = model.threshold if threshold is None else threshold
+        min_face = DEFAULT_MIN_FACE if min_face is None else min_face
+        max_face = math.inf if max_face is None else max_face
+        if not 0 <= self.threshold <= 1:
+            raise SettingError(f"threshold must be from 0 to 1, not {threshold}")
+        if not SMALLEST_MIN_FACE <= min_face < math.inf:
+            raise SettingError(f"min_face must be at least {SMALLEST_MIN_FACE} px, not {min_face}")
+        if not max_face >= min_face:
+            raise SettingError(f"max_face ({max_face}) must be at least min_face ({min_face})")
+
+        profile = profile_class(model.profile)
+        method, options = attention or profile.DEFAULT_ATTENTION, options or {}
+        resolve_options(options, {**attention_class(method).OPTIONS, **profile.OPTIONS})
+        own = {name: value for name, value in options.items() if name in profile.OPTIONS}
+        self._attention_options = {name: options[name] for name in options.keys() - own.keys()}
+        self.settings = SearchSettings(method, min_face, max_face, threads, own)
+        try:
+            self.profile = profile(model, self.settings)
+        except (KeyError, TypeError) as error:
+            raise ModelError(f"the model is damaged: {error} is missing or wrong") from error
+
+        weights = (_attention_weights(model),) if method == "learned" else ()
+        self._digest = weights[0].digest if weights else ""
+        self.link: Link = _remote_link(server) if server else EmbeddedLink(weights, threads)
+
+    def open(self, video: bool = False, live: bool = False) -> Stream:
+        """Start a stream of frames to attention."""
+        wanted = self.settings
+        request = AttentionRequest(
+            wanted.attention,
+            self._digest,
+            wanted.min_face,
+            wanted.max_face,
+            video,
+            self._attention_options,
+        )
+        return self.link.open(request, live)
+
+    def classify(self, picture: Pyramid, batches: Iterator[Targets], stats: Stats) -> Detections:
+        """Decide on a frame's targets while they arrive."""
+
+        def counted() -> Iterator[Targets]:
+            while True:
+                asked = time.perf_counter()
+                targets = next(batches, None)
+                stats.attention_seconds += time.perf_counter() - asked
+                if targets is None:
+                    return
+                stats.targets += len(targets)
+                yield targets
+
+        start = time.perf_counter() - stats.attention_seconds
+        detections = self.profile.find(picture, counted(), stats)
+        stats.classifier_seconds += time.perf_counter() - stats.attention_seconds - start
+        stats.frames += 1
+        return detections
+
+    def faces(
+        self, picture: Pyramid, found: Detections, threshold: float | None = None
+    ) -> list[Face]:
+        """The detections that pass the threshold and the size limits, as users see them."""
+        threshold = self.threshold if threshold is None else threshold
+        faces = []
+        for index, ((x, y, width, height), score) in enumerate(
+            zip(found.boxes.tolist(), found.scores.tolist(), strict=True)
+        ):
+            score = round(score, 6)
+            if score < threshold:
+                break
+            if (
+                max(width, height) < self.settings.min_face
+                or min(width, height) > self.settings.max_face
+            ):
+                continue
+            left, right = max(round(x), 0), min(round(x + width), picture.width)
+            top, bottom = max(round(y), 0), min(round(y + height), picture.height)
+            if right <= left or bottom <= top:
+                continue
+            yaw = None if found.yaws is None else round(float(found.yaws[index]), 1) + 0.0
+            if found.views is not None:
+                view = VIEWS[int(found.views[index])]
+            else:
+                view = None if yaw is None else view_of(yaw)
+            faces.append(Face((left, top, right - left, bottom - top), score, view, yaw))
+        return faces
+
+
+def choose_model(profile: str | None, model: str | Path | Model | None) -> Model:
+    """A model names its own profile; without one, the profile's shipped model is used."""
+    if model is None:
+        profile_class(profile or "fast")
+        return load_model(SHIPPED / (profile or "fast"))
+    chosen = model if isinstance(model, Model) else load_model(Path(model))
+    if profile not in (None, "fast", chosen.profile):
+        raise SettingError(f"the model is for the {chosen.profile} profile, not for {profile}")
+    return chosen
+
+
+def _attention_weights(model: Model) -> Part:
+    return model.parts.get("attention") or load_model(SHIPPED / "fast").parts["attention"]
+
+
+def _remote_link(server: Server) -> Link:
+    # Imported here because gRPC takes long to load, and embedded runs have no use for it.
+    from facecue.link.remote import RemoteLink
+
+    return RemoteLink(server)

@@ -1,0 +1,1 @@
+"""Profiles: each is a choice of search, features and classifiers, with their fitted numbers."""

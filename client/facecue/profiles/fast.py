@@ -1,0 +1,124 @@
+"""The default profile: learned window filters, PCA, FLD and SVM, then box and yaw regression."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from facecue.classifiers import Linear, RbfMachine, TwoStage, probability
+from facecue.profiles.base import NO_DETECTIONS, Detections, Profile, SearchSettings
+from facecue.stats import Stats
+from facecue_common.arrays import Array
+from facecue_common.boxes import centred, intersections, suppress
+from facecue_common.graphs import Graph
+from facecue_common.model_files import Model, Part
+from facecue_common.pyramid import Pyramid
+from facecue_common.targets import Targets
+
+_BATCH = 256
+#: Boxes that overlap more than this, or of which one holds more than `_NESTED` of the other, are
+#: one face.
+_OVERLAP, _NESTED = 0.3, 0.7
+#: Around a target without a size: the ratio between sizes tried, the step between windows as a
+#: share of their size, and how far they reach unless the target says.
+_SIZE_STEP, _STRIDE, _REACH = 1.45, 0.35, 12
+
+
+class WindowFilters:
+    """The learned filters, which describe the window around a sized target."""
+
+    def __init__(self, part: Part, threads: int | None) -> None:
+        self._graph = Graph(part.graph, threads)
+        self._side = int(part.settings["side"])
+        self._widen = np.array([1, 1, part.settings["context"]])
+
+    def __call__(self, picture: Pyramid, targets: Targets) -> Array:
+        """(n, d) uint8 responses."""
+        windows = picture.windows(targets.rows[:, :3] * self._widen, self._side)
+        if windows.ndim == 3:
+            windows = windows[..., None].repeat(3, axis=3)
+        return self._graph(windows).reshape(len(targets), -1)
+
+
+class FastProfile(Profile):
+    DEFAULT_ATTENTION = "learned"
+
+    def __init__(self, model: Model, settings: SearchSettings) -> None:
+        super().__init__(model, settings)
+        parts = model.parts
+        self._filters = WindowFilters(parts["filters"], settings.threads)
+        self._pca = Linear.from_part(parts["pca"])
+        self._classifier = TwoStage.from_parts(parts, "classifier")
+        self._box = Linear.from_part(parts["box"])
+        self._yaw_axes = Linear.from_part(parts["yaw_axes"])
+        self._yaw = RbfMachine.from_part(parts["yaw"])
+        # Saliency has a known meaning only when it comes from this model's own attention.
+        scoring = "score_with_saliency" if settings.attention == "learned" else "score"
+        self._gain, self._saliency_gain = parts[scoring].arrays["weights"].tolist()
+        self._bias = float(parts[scoring].arrays["bias"])
+
+    def find(self, picture: Pyramid, batches: Iterable[Targets], stats: Stats) -> Detections:
+        found = []
+        for targets in self._windows(picture, batches):
+            responses = self._filters(picture, targets).astype(float)
+            margins = self._classifier(self._pca(responses), stats)
+            logits = self._gain * margins + self._saliency_gain * targets.saliencies + self._bias
+            alive = margins > -np.inf
+            found.append((targets.rows[alive], responses[alive], logits[alive]))
+        if not found:
+            return NO_DETECTIONS
+        rows, responses, logits = (
+            found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
+        )
+        boxes = regressed_boxes(Targets(rows), self._box(responses))
+        # Rounded, because the last bits of a matrix product depend on the size of its batch.
+        kept = merge(boxes, logits.round(8))
+        yaws = self._yaw(self._yaw_axes(responses[kept]))
+        return Detections(boxes[kept], probability(logits[kept]), yaws.clip(-90, 90))
+
+    def _windows(self, picture: Pyramid, batches: Iterable[Targets]) -> Iterator[Targets]:
+        for batch in batches:
+            sized = batch.sizes > 0
+            groups = (
+                [batch] if sized.all() else [batch[sized], *self._around(picture, batch[~sized])]
+            )
+            for targets in groups:
+                for start in range(0, len(targets), _BATCH):
+                    yield targets[start : start + _BATCH]
+
+    def _around(self, picture: Pyramid, targets: Targets) -> Iterator[Targets]:
+        """Windows of every wanted size around targets that have none."""
+        extent = np.array([picture.width, picture.height])
+        size = self.settings.min_face * _SIZE_STEP**0.5
+        while size < min(self.settings.max_face, *extent) * _SIZE_STEP**0.5:
+            step = size * _STRIDE
+            for x, y, _, reach, _ in targets.rows.tolist():
+                reach = reach or max(_REACH, step)
+                low = np.ceil(np.maximum((x - reach, y - reach), 0) / step)
+                high = np.ceil(np.minimum((x + reach, y + reach), extent) / step)
+                grid = np.mgrid[low[0] : high[0], low[1] : high[1]].reshape(2, -1).T
+                yield Targets.at(grid * step, 0, size)
+            size *= _SIZE_STEP
+
+
+def regressed_boxes(targets: Targets, corrections: Array) -> Array:
+    """Apply (n, 4) shifts and log ratios of width and height, relative to the targets' sizes."""
+    sizes = targets.rows[:, 2:3]
+    return centred(targets.centres + sizes * corrections[:, :2], sizes * np.exp(corrections[:, 2:]))
+
+
+def merge(boxes: Array, scores: Array) -> Array:
+    """Indices, best first, of one box for each face."""
+    kept = suppress(boxes, scores, _OVERLAP)
+    if len(kept) < 2:
+        return kept
+    boxes = boxes[kept]
+    areas = boxes[:, 2] * boxes[:, 3]
+    nested = np.zeros(len(kept), bool)
+    for start in range(0, len(kept), _BATCH):
+        rows, end = slice(start, start + _BATCH), start + _BATCH
+        shares = intersections(boxes[rows], boxes[:end]) / np.minimum(
+            areas[rows, None], areas[:end]
+        )
+        # A box always holds itself, so an earlier hit means a better box.
+        nested[rows] = (shares > _NESTED).argmax(axis=1) < np.arange(start, start + len(shares))
+    return kept[~nested]

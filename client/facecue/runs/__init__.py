@@ -1,0 +1,1 @@
+"""Whole runs over files, folders and streams: what `facecue detect` does."""

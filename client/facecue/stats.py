@@ -1,0 +1,21 @@
+"""Counts of the work done."""
+
+from dataclasses import astuple, dataclass
+
+
+@dataclass(slots=True)
+class Stats:
+    frames: int = 0
+    targets: int = 0
+    #: Windows that the first stage saw, and how many of them it passed on to the second.
+    windows: int = 0
+    second_stage_windows: int = 0
+    #: Time spent waiting for targets; in embedded runs, computing them.
+    attention_seconds: float = 0
+    #: Time spent on targets: cutting windows, features, both stages and merging.
+    classifier_seconds: float = 0
+    #: The part of `classifier_seconds` that the second stage took.
+    second_stage_seconds: float = 0
+
+    def __add__(self, other: "Stats") -> "Stats":
+        return Stats(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
