@@ -1,0 +1,1 @@
+"""The `facecue` command: one file a subcommand, and no logic."""

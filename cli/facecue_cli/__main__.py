@@ -1,0 +1,3 @@
+from facecue_cli.main import main
+
+raise SystemExit(main())
