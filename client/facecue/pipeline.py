@@ -114,10 +114,9 @@ class Pipeline:
             if right <= left or bottom <= top:
                 continue
             yaw = None if found.yaws is None else round(float(found.yaws[index]), 1) + 0.0
+            view = None if yaw is None else view_of(yaw)
             if found.views is not None:
                 view = VIEWS[int(found.views[index])]
-            else:
-                view = None if yaw is None else view_of(yaw)
             faces.append(Face((left, top, right - left, bottom - top), score, view, yaw))
         return faces
 

@@ -19,12 +19,12 @@ class Graph:
         self._graph = graph
         self._threads = threads or min(os.cpu_count() or 1, 4)
         self._serial = _session(graph, 1)
+        self._outputs = [output.name for output in self._serial.get_outputs()]
 
     def __call__(self, pixels: Array) -> Array:
         large = pixels.size >= _PARALLEL_FROM
         session = _session(self._graph, self._threads) if large else self._serial
-        result: Array = session.run(None, {"pixels": pixels})[0]
-        return result
+        return session.run(self._outputs, {"pixels": pixels})[0]
 
 
 @lru_cache(maxsize=16)

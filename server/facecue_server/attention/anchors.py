@@ -8,3 +8,5 @@ CELL = 16
 ANCHORS = np.array([(4, 4, 26), (12, 4, 26), (4, 12, 26), (12, 12, 26), (8, 8, 56)], float)
 #: An answer is a logit, shifts in x and y in units of the anchor's size, and a log size ratio.
 OUTPUTS = 4
+#: The network's input must be a multiple of this many pixels wide.
+WIDTH_MULTIPLE = 8

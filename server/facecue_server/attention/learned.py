@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 import cv2
 import numpy as np
 
-from facecue_common.arrays import Array
+from facecue_common.arrays import Array, Image
 from facecue_common.boxes import centred, suppress
 from facecue_common.errors import ModelError
 from facecue_common.frames import AttentionRequest, Frame, InputNeeds, Pixels
@@ -16,7 +16,7 @@ from facecue_common.model_files import Part
 from facecue_common.options import Option
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import NO_TARGETS, Targets
-from facecue_server.attention.anchors import ANCHORS, CELL, OUTPUTS
+from facecue_server.attention.anchors import ANCHORS, CELL, OUTPUTS, WIDTH_MULTIPLE
 from facecue_server.attention.base import Attention, Resources
 
 #: The face sizes that the network covers well within one octave.
@@ -28,6 +28,9 @@ _TILE = 2048
 _OVERLAP = 0.4
 #: Octaves smaller than this are answered together: a message each would cost too much.
 _BATCH_PIXELS = 100_000
+#: For each column of a target's row: the output that it comes from, and where its meanings start.
+_ORDER = np.array([1, 2, 3, 0, 0])
+_STARTS = 256 * np.arange(len(ANCHORS) * len(_ORDER)).reshape(len(ANCHORS), -1)
 
 
 class Region(NamedTuple):
@@ -53,7 +56,11 @@ class LearnedAttention(Attention):
         weights = _choose_weights(request.weights, resources.weights)
         self._network = Graph(weights.graph, resources.threads)
         levels = np.arange(256) - weights.settings["zero"]
-        self._logits, self._offsets = (levels * step for step in weights.settings["steps"])
+        self._logits, offsets = (levels * step for step in weights.settings["steps"])
+        # What each level of each anchor's outputs means, in the order of a target's row.
+        x, y, size = ANCHORS.T[..., None]
+        meanings = x + size * offsets, y + size * offsets, size * np.exp(offsets), 0, self._logits
+        self._meanings = np.stack(np.broadcast_arrays(*meanings), 1).astype(np.float32).ravel()
         self._floor = min(int(np.searchsorted(self._logits, self.options["min_saliency"])), 255)
         finest = math.floor(math.log2(request.min_face / SMALLEST))
         self.needs = InputNeeds(Pixels.COLOUR, max(finest, 0))
@@ -80,9 +87,7 @@ class LearnedAttention(Attention):
         size = (max(frame.width // 4, 1), max(frame.height // 4, 1))
         saliency = np.zeros(size[::-1], np.float32)
         for octave in self.octaves(frame):
-            logits = self._logits[
-                self._network(pyramid.octave(max(octave, 0))[None])[0, ..., ::OUTPUTS]
-            ]
+            logits = self._logits[self._cells(pyramid.octave(max(octave, 0)))[..., ::OUTPUTS]]
             rows, columns = logits.shape[:2]
             small = np.maximum(logits[..., :4], logits[..., 4:]).reshape(rows, columns, 2, 2)
             fine = small.transpose(0, 2, 1, 3).reshape(2 * rows, 2 * columns)
@@ -112,23 +117,29 @@ class LearnedAttention(Attention):
             pixels = cv2.resize(part, None, fx=2, fy=2)
         else:
             pixels = pyramid.octave(octave)[y : bottom + halo, x : right + halo]
-        cells = self._network(pixels[None])[
-            0,
-            (top - y) // CELL : -((y - bottom) // CELL),
-            (left - x) // CELL : -((x - right) // CELL),
-        ]
-        found = (cells[..., ::OUTPUTS] >= self._floor).ravel().nonzero()[0]
+        rows = slice((top - y) // CELL, -((y - bottom) // CELL))
+        cells = self._cells(pixels)[rows, (left - x) // CELL : -((x - right) // CELL)]
+        levels = cells.reshape(-1, OUTPUTS)
+        found = (levels[:, 0] >= self._floor).nonzero()[0]
         if not len(found):
             return NO_TARGETS
-        levels = cells.reshape(-1, OUTPUTS)[found]
         cell, anchor = np.divmod(found, len(ANCHORS))
         row, column = np.divmod(cell, cells.shape[1])
-        anchors, offsets = ANCHORS[anchor], self._offsets[levels[:, 1:]]
-        centres = anchors[:, :2] + anchors[:, 2:] * offsets[:, :2]
-        centres[:, 0] += column * CELL + left
-        centres[:, 1] += row * CELL + top
-        sizes, zoom = anchors[:, 2] * np.exp(offsets[:, 2]), 2.0**octave
-        return Targets.at(centres * zoom, self._logits[levels[:, 0]], sizes * zoom)
+        targets = self._meanings.take(
+            _STARTS.take(anchor, 0) + levels.take(found, 0).take(_ORDER, 1)
+        )
+        targets[:, 0] += column * CELL + left
+        targets[:, 1] += row * CELL + top
+        if octave:
+            targets[:, :3] *= 2.0**octave
+        return Targets(targets)
+
+    def _cells(self, pixels: Image) -> Array:
+        """The network's (rows, columns, answers x outputs) levels."""
+        below, beside = -pixels.shape[0] % 4, -pixels.shape[1] % WIDTH_MULTIPLE
+        if below or beside:
+            pixels = cv2.copyMakeBorder(pixels, 0, below, 0, beside, cv2.BORDER_CONSTANT)
+        return self._network(pixels[None])[0]
 
 
 def tiles(frame: Frame, octave: int) -> list[Region]:

@@ -71,7 +71,7 @@ class Learner:
         self._steps, self._done = steps, 0
         matrices = [block.matrix for block in network.blocks]
         rest = [p for name, p in network.named_parameters() if not name.endswith("matrix")]
-        self._optimisers = (
+        self._optimisers: tuple[torch.optim.Optimizer, ...] = (
             torch.optim.Muon(matrices, weight_decay=0.04, adjust_lr_fn="match_rms_adamw"),
             torch.optim.AdamW(rest, weight_decay=0.005, fused=True),
         )

@@ -9,12 +9,21 @@ from facecue_common.arrays import Array
 from facecue_common.model_files import Part
 from facecue_training.bootstrapping import bootstrap
 from facecue_training.fast.examples import Examples
-from facecue_training.fitting import fit_calibration, fit_fld, fit_pca, fit_svm, fit_svr
+from facecue_training.fitting import (
+    fit_calibration,
+    fit_fld,
+    fit_pca,
+    fit_svm,
+    fit_svr,
+    reduce_machine,
+)
 
 _COMPONENTS = 32
 _SVM_C, _SVM_GAMMA = 1.0, 0.5
 #: The most faces that the SVM sees, and how many negatives each round of bootstrapping may add.
 _SVM_FACES, _SVM_NEGATIVES, _ROUNDS = 4000, 1500, 2
+#: The SVM is reduced to this many vectors, of several thousand.
+_VECTORS = 256
 #: The shares of faces that the FLD may reject, and of false targets that it may accept.
 _FACES_LOST, _FALSE_ACCEPTED = 0.002, 0.0005
 _YAW_AXES, _YAW_EXAMPLES = 6, 1500
@@ -53,11 +62,12 @@ def fit_classifier(features: Array, is_face: Array, rng: np.random.Generator) ->
 
     used: list[int] = _some(pool, 2 * _SVM_NEGATIVES, rng).tolist()
     classifier, _ = bootstrap(np.array(used), fit, mine, _ROUNDS)
-    # What the FLD accepts ranks above most of what the SVM does, in the FLD's order.
-    edge = float(np.quantile(classifier.second(faces), 0.75))
-    return TwoStage(
-        fld, classifier.second, classifier.low, classifier.high, 1, edge - classifier.high
+    svm = reduce_machine(
+        classifier.second, features[_some(np.flatnonzero(near), 10_000, rng)], _VECTORS
     )
+    # What the FLD accepts ranks above most of what the SVM does, in the FLD's order.
+    edge = float(np.quantile(svm(faces), 0.75))
+    return TwoStage(fld, svm, classifier.low, classifier.high, 1, edge - classifier.high)
 
 
 def fit_scores(margins: Array, examples: Examples) -> dict[str, Part]:
