@@ -1,23 +1,166 @@
-"""Reading picture files."""
+"""Reading picture files: Pillow reads every header, and OpenCV decodes what it can, being faster."""
 
+import contextlib
+import io
+import os
+import struct
+from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
+from typing import IO
 
 import cv2
 import numpy as np
+import PIL.Image
+from PIL.ImageFile import ImageFile
 
 from facecue_common.arrays import Image
 from facecue_common.errors import InputError
+from facecue_common.pixels import check_size, from_pillow, plain, upright
+
+PICTURE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".jif", ".jfi", ".pjpeg", ".pjp", ".mpo", ".png", ".apng"}
+    | {".webp", ".avif", ".heic", ".heif", ".hif", ".tif", ".tiff", ".bmp", ".dib", ".gif"}
+    | {".pbm", ".pgm", ".ppm", ".pnm"}
+)
+#: Pillow's readers, tried in turn. `PIL.Image.open` would apply its process-wide limit on pixels,
+#: which is lower than ours, and would run readers of formats that are not wanted.
+_READERS = (
+    ("PIL.JpegImagePlugin", "JpegImageFile", (b"\xff\xd8",)),
+    ("PIL.PngImagePlugin", "PngImageFile", (b"\x89PNG",)),
+    ("PIL.WebPImagePlugin", "WebPImageFile", (b"RIFF",)),
+    ("PIL.TiffImagePlugin", "TiffImageFile", (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")),
+    ("PIL.BmpImagePlugin", "BmpImageFile", (b"BM",)),
+    ("PIL.GifImagePlugin", "GifImageFile", (b"GIF8",)),
+    ("PIL.PpmImagePlugin", "PpmImageFile", (b"P1", b"P2", b"P3", b"P4", b"P5", b"P6")),
+)
+_ORIENTATION = 0x0112
+#: What the decoders raise on a damaged file.
+_DAMAGE = (OSError, SyntaxError, ValueError, EOFError, RuntimeError, LookupError, TypeError)
+
+
+class PictureFile:
+    """An open picture, of which only the header has been read."""
+
+    def __init__(self, file: IO[bytes], header: ImageFile) -> None:
+        self._file, self._header = file, header
+        if header.format == "PNG":
+            header.info.setdefault("exif", _png_exif(file))
+        # Both libraries turn a TIFF upright themselves.
+        self._orientation = 1 if header.format == "TIFF" else orientation_of(header)
+        #: Width and height of the upright picture.
+        self.size = header.size[::-1] if self._orientation >= 5 else header.size
+
+    @property
+    def colour_profile(self) -> bytes | None:
+        """The ICC profile, if the decoded pixels are still in its colour space."""
+        profile: bytes | None = self._header.info.get("icc_profile")
+        return profile if profile and profile[16:20] in (b"RGB ", b"GRAY") else None
+
+    def decode(self) -> Image:
+        """Upright 8-bit grey or BGR; of several frames or pages, the first."""
+        if not self._suits_opencv():
+            image = from_pillow(self._header)
+            self._header.close()
+            return upright(image, self._orientation)
+        self._file.seek(0)
+        pixels = cv2.imdecode(np.frombuffer(self._file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
+        if pixels is None:
+            raise EOFError
+        return upright(plain(pixels), self._orientation)
+
+    def _suits_opencv(self) -> bool:
+        header = self._header
+        match header.format:
+            case "JPEG" | "PNG":
+                return True
+            case "WEBP":
+                return not getattr(header, "is_animated", False)
+            case "TIFF":
+                return header.mode not in ("CMYK", "LAB", "LA", "PA")
+            case "PPM":
+                # Pillow cuts deep colour to its top 8 bits; OpenCV doesn't stretch shallow data.
+                return header.tile[0].codec_name != "raw" and _ppm_peak(header) > 255
+        return False
+
+
+@contextlib.contextmanager
+def open_picture(path: Path) -> Iterator[PictureFile]:
+    """Whatever goes wrong with the file, here or in `decode`, becomes an `InputError`."""
+    try:
+        with path.open("rb") as opened:
+            file = opened if opened.seekable() else io.BytesIO(opened.read())
+            picture = PictureFile(file, _read_header(file, path))
+            check_size(*picture.size, path)
+            yield picture
+    except InputError:
+        raise
+    except (*_DAMAGE, struct.error, cv2.error, PIL.Image.DecompressionBombError) as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(f"can't read {path}: {error.strerror}") from error
+        raise InputError(f"{path} is truncated or damaged") from error
 
 
 def read_picture(path: Path) -> Image:
-    """Decode a file to upright BGR."""
-    try:
-        data = np.fromfile(path, np.uint8)
-    except OSError as error:
-        raise InputError(f"can't read {path}: {error.strerror}") from error
-    if not len(data):
+    """Decode a file to upright 8-bit grey or BGR."""
+    with open_picture(path) as picture:
+        return picture.decode()
+
+
+def picture_size(path: Path) -> tuple[int, int]:
+    """Width and height of the upright picture, without decoding it."""
+    with open_picture(path) as picture:
+        return picture.size
+
+
+def colour_profile(path: Path) -> bytes | None:
+    """The ICC profile that describes what `read_picture` gives, if the file has one."""
+    with open_picture(path) as picture:
+        return picture.colour_profile
+
+
+def orientation_of(image: PIL.Image.Image) -> int:
+    """The EXIF orientation, from 1 to 8. As in viewers, damaged EXIF data counts as none."""
+    if not image.info.get("exif"):
+        return 1
+    exif = PIL.Image.Exif()
+    with contextlib.suppress(*_DAMAGE, struct.error):
+        exif.load(image.info["exif"])
+        if exif.get(_ORIENTATION) in range(1, 9):
+            return int(exif[_ORIENTATION])
+    return 1
+
+
+def _read_header(file: IO[bytes], path: Path) -> ImageFile:
+    start = file.read(32)
+    file.seek(0)
+    if not start:
         raise InputError(f"{path} is empty")
-    image = cv2.imdecode(data, cv2.IMREAD_COLOR)
-    if image is None:
-        raise InputError(f"{path} is damaged or is not a picture")
-    return image
+    if start[4:8] == b"ftyp":
+        module, reader = "pillow_heif", "HeifImageFile"
+        if b"avif" in start or b"avis" in start:
+            module, reader = "PIL.AvifImagePlugin", "AvifImageFile"
+    else:
+        module, reader = next((r[:2] for r in _READERS if start.startswith(r[2])), ("", ""))
+    if not module:
+        raise InputError(
+            f"{path} is not a JPEG, PNG, WebP, AVIF, HEIC, TIFF, BMP, GIF or PGM/PPM picture"
+        )
+    header: ImageFile = getattr(import_module(module), reader)(file)
+    return header
+
+
+def _png_exif(file: IO[bytes]) -> bytes:
+    """Pillow finds EXIF data that follows a PNG's pixels only by decoding them."""
+    file.seek(8)
+    while len(head := file.read(8)) == 8 and head[4:] != b"IEND":
+        length = int.from_bytes(head[:4])
+        if head[4:] == b"eXIf":
+            return file.read(length)
+        file.seek(length + 4, os.SEEK_CUR)
+    return b""
+
+
+def _ppm_peak(header: ImageFile) -> int:
+    arguments = header.tile[0].args
+    return int(arguments[-1]) if isinstance(arguments, tuple) else 1

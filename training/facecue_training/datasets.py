@@ -1,69 +1,135 @@
-"""Labelled pictures."""
+"""Sets of labelled pictures or crops, and how to tell which kind a path holds."""
 
-import json
-import zlib
-from collections import defaultdict
-from dataclasses import dataclass
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
+from facecue_common.arrays import Image
+from facecue_common.errors import InputError
+from facecue_common.folders import visible_files
+from facecue_common.pictures import PICTURE_SUFFIXES, picture_size
+from facecue_training.labels import coco, yolo
+from facecue_training.labels.crops import Crops, read_crop_arrays, read_crop_folders
+from facecue_training.labels.sample import VALIDATION_SHARE, Sample
 
-from facecue_common.arrays import Array
+__all__ = ["VALIDATION_SHARE", "Crops", "Dataset", "Sample", "read_dataset"]
 
-VALIDATION_SHARE = 0.1
-
-
-@dataclass(frozen=True)
-class Sample:
-    """One picture and its n labelled faces."""
-
-    path: Path
-    #: (n, 4) x, y, width, height.
-    boxes: Array
-    #: (n,) true where a box is neither a face to find nor a place to take negatives from.
-    ignored: Array
-    #: (n,) degrees, NaN where unknown.
-    yaws: Array
-    #: (n,) true where the yaw comes with keypoints, and so is taken to be estimated from them.
-    yaw_estimated: Array
-    #: (n,) a label to report recall by, or "".
-    groups: Array
-
-    @property
-    def held_out(self) -> bool:
-        """Whether the picture belongs to the validation part, which depends on its name alone."""
-        return zlib.crc32(self.path.name.encode()) % 1000 < 1000 * VALIDATION_SHARE
+_LABEL_FOLDERS = re.compile(r"labels?|annotations?", re.IGNORECASE)
+_PICTURE_FOLDERS = re.compile(r"images?|imgs?|jpegimages|data", re.IGNORECASE)
+_OTHER_LABELS = {".json", ".jsonl", ".xml", ".csv", ".tsv", ".xlsx", ".mat"}
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """The pictures of one folder."""
+    """Whole pictures, or crops."""
 
     name: str
     samples: list[Sample]
+    crops: Crops | None = None
+    #: The pictures among `samples` that are taken to hold no face only for want of a label.
+    unlabelled: Sequence[Path] = field(default=(), repr=False)
 
     def part(self, *, held_out: bool) -> "Dataset":
-        """The validation part, or the rest."""
-        return Dataset(self.name, [s for s in self.samples if s.held_out == held_out])
+        """The validation part, or the rest. Of crops, the last of each kind are held out."""
+
+        def share(crops: list[Image]) -> list[Image]:
+            kept = len(crops) - int(len(crops) * VALIDATION_SHARE)
+            return crops[kept:] if held_out else crops[:kept]
+
+        crops = self.crops and Crops(share(self.crops.faces), share(self.crops.non_faces))
+        return Dataset(self.name, [s for s in self.samples if s.held_out == held_out], crops)
 
 
 def read_dataset(folder: Path) -> Dataset:
-    """Read a folder with a COCO `labels.json`."""
-    coco = json.loads((folder / "labels.json").read_bytes())
-    by_picture = defaultdict(list)
-    for annotation in coco["annotations"]:
-        by_picture[annotation["image_id"]].append(annotation)
-    samples = []
-    for picture in coco["images"]:
-        faces = by_picture[picture["id"]]
-        samples.append(
-            Sample(
-                folder / picture["file_name"],
-                np.array([face["bbox"] for face in faces], float).reshape(-1, 4),
-                np.array([face.get("iscrowd", 0) for face in faces], bool),
-                np.array([face.get("yaw", np.nan) for face in faces], float),
-                np.array(["keypoints" in face for face in faces], bool),
-                np.array([face.get("group", "") for face in faces], str),
+    """Read COCO or YOLO labels, crops, or a folder of pictures that hold no face.
+
+    In place of a folder, the path may name a COCO file or an .npz file of crops.
+    """
+    try:
+        if folder.is_dir():
+            return _read_folder(folder)
+        if folder.suffix.lower() == ".npz":
+            return Dataset(folder.stem, [], read_crop_arrays(folder))
+        if folder.suffix.lower() != ".json" and folder.exists():
+            raise InputError(f"{folder} is not a folder, a COCO .json file or an .npz file")
+        content, root = coco.load_json(folder), folder.parent
+        if _LABEL_FOLDERS.fullmatch(root.resolve().name):
+            root = root.resolve().parent
+        return _coco_set(root, folder, content, _pictures(visible_files(root)))
+    except OSError as error:
+        raise InputError(f"can't read {error.filename or folder}: {error.strerror}") from error
+
+
+def _read_folder(folder: Path) -> Dataset:
+    name, files = folder.resolve().name, visible_files(folder)
+    pictures = _pictures(files)
+    if not pictures:
+        raise InputError(f"{folder} holds no pictures")
+    if (named := folder / "labels.json") in files:
+        return _coco_set(folder, named, coco.load_json(named), pictures)
+    if label_files := yolo.label_files(pictures):
+        unlabelled = [picture for picture in pictures if picture not in label_files]
+        return Dataset(name, yolo.read_yolo(folder, pictures, label_files), None, unlabelled)
+    contents = {file: coco.load_json(file) for file in files if file.suffix.lower() == ".json"}
+    match [file for file, content in contents.items() if coco.is_coco(content)]:
+        case [file]:
+            return _coco_set(folder, file, contents[file], pictures)
+        case [first, second, *_]:
+            raise InputError(
+                f"{folder} holds several label files, such as {first} and {second}: "
+                "name each file that you want in place of the folder"
             )
-        )
-    return Dataset(folder.resolve().name, samples)
+    _check_no_stray_labels(folder, files, pictures)
+    if crops := read_crop_folders(folder, pictures):
+        return Dataset(name, [], crops)
+    for picture in pictures:
+        picture_size(picture)
+    return Dataset(name, [Sample.of(picture) for picture in pictures], None, pictures)
+
+
+def _pictures(files: Sequence[Path]) -> list[Path]:
+    return [file for file in files if file.suffix.lower() in PICTURE_SUFFIXES]
+
+
+def _coco_set(root: Path, file: Path, content: object, pictures: Sequence[Path]) -> Dataset:
+    samples = coco.read_coco(file, content, pictures)
+    if not samples:
+        raise InputError(f"{file} lists no images")
+    return Dataset(root.resolve().name, samples)
+
+
+def _check_no_stray_labels(folder: Path, files: Sequence[Path], pictures: Sequence[Path]) -> None:
+    """Pictures whose labels were not understood, or lie next door, must not pass as faceless."""
+    for file in files:
+        if _may_be_labels(file):
+            raise InputError(
+                f"{file} looks like labels, but is neither a COCO file nor a YOLO file with its "
+                "picture's name: convert it or, if it holds no labels, move it away"
+            )
+    parent = folder.resolve().parent
+    if not _PICTURE_FOLDERS.fullmatch(folder.resolve().name):
+        nearby = [path for path in parent.iterdir() if _LABEL_FOLDERS.search(path.name)]
+    else:
+        nearby = list(parent.iterdir())
+    stems = {picture.stem for picture in pictures}
+    for path in sorted(nearby):
+        is_label_folder = path.is_dir() and _LABEL_FOLDERS.search(path.name)
+        for file in visible_files(path) if is_label_folder else [path]:
+            if _may_be_labels(file) and (file.stem in stems or _names_one_of(file, pictures)):
+                raise InputError(
+                    f"{folder} has no labels of its own, but {file} seems to label it: name "
+                    "a folder that holds both, with YOLO's in images/ and labels/"
+                )
+
+
+def _may_be_labels(file: Path) -> bool:
+    suffix = file.suffix.lower()
+    return file.is_file() and (
+        suffix in _OTHER_LABELS or (suffix == ".txt" and yolo.holds_boxes(file))
+    )
+
+
+def _names_one_of(file: Path, pictures: Sequence[Path]) -> bool:
+    content = file.read_bytes()
+    return any(picture.name.encode(errors="replace") in content for picture in pictures[:20])

@@ -1,0 +1,81 @@
+"""What every reader gives."""
+
+import re
+import zlib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from facecue_common.arrays import Array
+from facecue_common.errors import InputError
+
+VALIDATION_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Label:
+    """One box; `Sample` explains the fields."""
+
+    box: tuple[float, float, float, float]
+    ignored: bool = False
+    yaw: float = np.nan
+    yaw_estimated: bool = False
+    group: str = ""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One picture and its n labelled faces."""
+
+    path: Path
+    #: (n, 4) x, y, width, height.
+    boxes: Array
+    #: (n,) true where a box is neither a face to find nor a place to take negatives from.
+    ignored: Array
+    #: (n,) degrees, NaN where unknown.
+    yaws: Array
+    #: (n,) true where the yaw comes with keypoints, and so is taken to be estimated from them.
+    yaw_estimated: Array
+    #: (n,) a label to report recall by, or "".
+    groups: Array
+
+    @classmethod
+    def of(cls, path: Path, labels: Collection[Label] = ()) -> "Sample":
+        """Boxes without area, which a stray click leaves, and repeated boxes are dropped."""
+        labels = list({label.box: label for label in labels if min(label.box[2:]) > 0}.values())
+        return cls(
+            path,
+            np.array([label.box for label in labels], float).reshape(-1, 4),
+            np.array([label.ignored for label in labels], bool),
+            np.array([label.yaw for label in labels], float),
+            np.array([label.yaw_estimated for label in labels], bool),
+            np.array([label.group for label in labels], str),
+        )
+
+    @property
+    def held_out(self) -> bool:
+        """Whether the picture belongs to the validation part, which depends on its name alone."""
+        return zlib.crc32(self.path.name.encode()) % 1000 < 1000 * VALIDATION_SHARE
+
+
+def face_classes(names: Mapping[str, str], used: Collection[str], where: Path) -> dict[str, bool]:
+    """Which of the `used` classes to keep, each with whether its boxes are only to be ignored.
+
+    A class called "face" holds the faces, and so does a set's only class. One such as "face mask"
+    may or may not, so its boxes are ignored.
+    """
+    words = {key: re.findall(r"[a-z]+", name.lower()) for key, name in names.items()}
+    faces = {key for key in names if " ".join(words[key]) in ("face", "faces", "human face")}
+    if len(used) <= 1 and not faces:
+        return dict.fromkeys(used, False)
+    if not faces:
+        listed = ", ".join(sorted(names.get(key, key) for key in used))
+        raise InputError(
+            f'{where} has several classes ({listed}), and none is named "face": '
+            "give that name to each class that holds faces"
+        )
+    if unnamed := sorted(set(used) - set(names)):
+        raise InputError(f"{where} uses class {unnamed[0]}, which is not in its list of classes")
+    return {key: key not in faces for key in used if {"face", "faces"} & set(words[key])}
