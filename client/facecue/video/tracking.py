@@ -1,17 +1,30 @@
 """Following faces through the frames of one source."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+import numpy as np
+
 from facecue.face import Face
 from facecue.inputs import as_image
+from facecue.link.base import StaleFramesError
+from facecue.link.embedded import EmbeddedStream
 from facecue.pipeline import Pipeline
+from facecue.profiles.base import Detections
 from facecue.stats import Stats
 from facecue.video.tracker import Tracker
 from facecue_common.arrays import Image
+from facecue_common.following import FEEDBACK_LAG
 from facecue_common.pyramid import Pyramid
-from facecue_common.targets import Targets
+from facecue_common.targets import NO_TARGETS, Targets
+
+#: Frames from one key frame to the next: the most that a link replays after losing its server.
+KEY_EVERY = 100
+#: What scores this much is fed back, whatever the user's threshold: that never changes the search.
+_WORTH_WATCHING = 0.2
 
 Tag = TypeVar("Tag")
 
@@ -30,34 +43,49 @@ class TrackedFrame(Generic[Tag]):
 
 
 class Tracking(Generic[Tag]):
-    """One source's stream to attention and its tracks, for one thread at a time."""
+    """One source's stream to attention, and its tracks. For one thread at a time.
+
+    With a server, a few frames are kept in flight, unless the source is `live`. That changes when
+    the results come, but not what they are.
+    """
 
     def __init__(self, pipeline: Pipeline, stats: Stats, live: bool = False) -> None:
         self._pipeline, self._stats = pipeline, stats
         self._stream = pipeline.open(video=True, live=live)
+        overlap = not live and not isinstance(self._stream, EmbeddedStream)
+        self._ahead = FEEDBACK_LAG - 1 if overlap else 0
         self._tracker = Tracker()
-        self._sent = 0
+        self._in_flight: deque[tuple[Pyramid, Tag, bool]] = deque()
+        self._feedback: deque[Targets] = deque()
+        #: The size of the frames, and how many of that size have been sent.
+        self._size, self._sent = (0, 0), 0
 
     def push(self, image: Image, tag: Tag) -> list[TrackedFrame[Tag]]:
-        """Take the next frame, and give the results that are due, oldest first."""
+        """Take the next frame, and give the results that are due, oldest first.
+
+        The image must stay as it is until its result has been given. A live frame whose server
+        was lost gets no result: by the time the server is back, it is stale.
+        """
         picture = Pyramid(image)
-        self._stream.send(picture, self._sent % 100 == 0)
+        if afresh := (picture.width, picture.height) != self._size:
+            self._size, self._sent = (picture.width, picture.height), 0
+        due = len(self._feedback) + len(self._in_flight) == FEEDBACK_LAG
+        feedback = self._feedback.popleft() if due else NO_TARGETS
+        if self._sent < FEEDBACK_LAG:
+            feedback = NO_TARGETS
+        self._stream.send(picture, self._sent % KEY_EVERY == 0, feedback)
         self._sent += 1
-        batches = list(self._stream.receive())
-        found = self._pipeline.classify(picture, iter(batches), self._stats)
-        faces = self._tracker.update(self._pipeline.faces(picture, found))
-        return [TrackedFrame(tag, faces, Targets.join(batches), self._tracker.ended)]
+        self._in_flight.append((picture, tag, afresh))
+        return self._finish(self._ahead)
 
     def flush(self) -> list[TrackedFrame[Tag]]:
         """The results of the frames still in flight."""
-        return []
+        return self._finish(0)
 
     def end_tracks(self) -> list[int]:
         """End the open tracks and give their numbers. The next frame is looked at afresh."""
-        ended = self._tracker.open
-        self._tracker._tracks.clear()
-        self._sent = 0
-        return ended
+        self._size = (0, 0)
+        return self._tracker.end_all()
 
     def close(self) -> None:
         self._stream.close()
@@ -68,14 +96,69 @@ class Tracking(Generic[Tag]):
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _finish(self, leave: int) -> list[TrackedFrame[Tag]]:
+        results = []
+        try:
+            while len(self._in_flight) > leave:
+                results.append(self._finish_oldest())
+        except StaleFramesError:
+            self._in_flight.clear()
+            self._feedback.clear()
+            self._sent = 0
+        return results
+
+    def _finish_oldest(self) -> TrackedFrame[Tag]:
+        picture, tag, afresh = self._in_flight.popleft()
+        batches: list[Targets] = []
+        found = self._pipeline.classify(
+            picture, _noting(self._stream.receive(), batches), self._stats
+        )
+        self._feedback.append(_feedback(found))
+        # Places in frames of another size say nothing about this one.
+        ended = self._tracker.end_all() if afresh else []
+        faces = self._tracker.update(self._pipeline.faces(picture, found))
+        targets = batches[0] if len(batches) == 1 else Targets.join(batches)
+        return TrackedFrame(tag, faces, targets, ended + self._tracker.ended)
+
 
 def track_frames(
     pipeline: Pipeline, frames: Iterable[object], stats: Stats, live: bool = False
 ) -> Iterator[list[Face]]:
-    """One list of faces for each frame."""
+    """One list of faces for each frame.
+
+    Only a sequence is read ahead. Any other iterable may be a camera that is slow to give its next
+    frame, or that writes it over the last.
+    """
+    stored = isinstance(frames, Sequence | np.ndarray)
     with Tracking[None](pipeline, stats, live) as tracking:
         for frame in frames:
-            for result in tracking.push(as_image(frame), None):
+            try:
+                image = as_image(frame)
+            except Exception:
+                yield from (result.faces for result in tracking.flush())
+                raise
+            results = tracking.push(image, None)
+            while live and not results:
+                results = tracking.push(image, None)
+            for result in results if stored else results + tracking.flush():
                 yield result.faces
         for result in tracking.flush():
             yield result.faces
+
+
+def _noting(batches: Iterator[Targets], noted: list[Targets]) -> Iterator[Targets]:
+    for batch in batches:
+        noted.append(batch)
+        yield batch
+
+
+def _feedback(found: Detections) -> Targets:
+    # Whole pixels, because the last bits of a box depend on how its targets were batched.
+    rows = [
+        (round(x + width / 2), round(y + height / 2), round(math.sqrt(width * height)), 0, 0)
+        for (x, y, width, height), score in zip(
+            found.boxes.tolist(), found.scores.tolist(), strict=True
+        )
+        if score >= _WORTH_WATCHING
+    ]
+    return Targets(np.array(rows, np.float32)) if rows else NO_TARGETS
