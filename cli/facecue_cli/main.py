@@ -1,6 +1,8 @@
 """Choose the subcommand, and turn errors into messages and exit statuses."""
 
 import argparse
+import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -15,24 +17,73 @@ COMMANDS = {
     "evaluate": "measure a model on labelled pictures",
     "saliency": "draw the saliency map and the path of attention",
 }
+#: What a shell reports for a program that Ctrl-C, or a closed pipe, has ended.
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
-    parser = argparse.ArgumentParser(prog="facecue", description="Face detection on plain CPUs.")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    if arguments is None:
+        arguments = sys.argv[1:]
+        _prepare_process(arguments)
     try:
-        for name, summary in COMMANDS.items():
-            command = commands.add_parser(name, help=summary, description=summary)
-            if name in arguments[:1]:
-                module = import_module(f"facecue_cli.{name}")
-                module.add_arguments(command)
-                command.set_defaults(run=module.run)
-        parsed = parser.parse_args(arguments)
+        parsed = _parser(arguments).parse_args(arguments)
         status: int = parsed.run(parsed)
-    except FacecueError as error:
-        print(f"facecue: {error}", file=sys.stderr)
-        return 1
+        sys.stdout.flush()
     except KeyboardInterrupt:
-        return 130
+        return _INTERRUPTED
+    except BrokenPipeError:
+        _flush_or_drop_output()
+        return _PIPE_CLOSED
+    except (FacecueError, OSError) as error:
+        _flush_or_drop_output()
+        print(f"facecue: {_cause(error)}", file=sys.stderr)
+        return 1
     return status
+
+
+def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="facecue", description="Face detection on plain CPUs.")
+    parser.add_argument("--version", action="store_true", help="print the version")
+    parser.set_defaults(run=lambda args: _version() if args.version else _usage(parser))
+    commands = parser.add_subparsers(metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name in arguments[:1]:
+            module = import_module(f"facecue_cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def _version() -> int:
+    from importlib.metadata import version
+
+    print(f"facecue {version('facecue')}")
+    return 0
+
+
+def _usage(parser: argparse.ArgumentParser) -> int:
+    parser.print_help(sys.stderr)
+    return 2
+
+
+def _prepare_process(arguments: Sequence[str]) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if "detect" in arguments[:1]:
+        # Its matrices are small, and BLAS's idle threads would spin on the workers' cores.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def _flush_or_drop_output() -> None:
+    """Python flushes once more at exit, and would print a second failure."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _cause(error: Exception) -> str:
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    return f"{error.filename}: {error.strerror}" if error.filename else f"stopped: {error.strerror}"

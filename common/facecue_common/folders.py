@@ -1,22 +1,20 @@
 """Walking folders as people keep them."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 #: Folders that operating systems and file servers fill with thumbnails and deleted files.
 _SYSTEM = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "#recycle", "System Volume Information"}
 
 
-def walk(
-    folder: str, leave_out: Callable[[str], bool] = lambda _: False, _above: tuple[str, ...] = ()
-) -> Iterator[str]:
+def walk(folder: str, _above: tuple[str, ...] = ()) -> Iterator[str]:
     """Every file below a folder, in order of name, following links but never in a circle.
 
     A folder that is hidden or can't be listed is given as if it were a file.
     """
     real = os.path.realpath(folder)
-    if real in _above or (_above and leave_out(real)):
+    if real in _above:
         return
     try:
         with os.scandir(folder) as listing:
@@ -27,7 +25,7 @@ def walk(
     for name, is_folder in entries:
         path = name if folder == os.curdir else os.path.join(folder, name)  # noqa: PTH118
         if is_folder and not is_hidden(name):
-            yield from walk(path, leave_out, (*_above, real))
+            yield from walk(path, (*_above, real))
         else:
             yield path
 

@@ -1,4 +1,4 @@
-"""Reading picture files: Pillow reads every header, and OpenCV decodes what it can, being faster."""
+"""Reading picture files: Pillow reads every header, and the faster OpenCV decodes what it can."""
 
 import contextlib
 import io
@@ -117,6 +117,14 @@ def colour_profile(path: Path) -> bytes | None:
     """The ICC profile that describes what `read_picture` gives, if the file has one."""
     with open_picture(path) as picture:
         return picture.colour_profile
+
+
+def looks_like_picture(path: Path) -> bool:
+    """Whether a file starts as a picture does, whatever its name."""
+    try:
+        return path.is_file() and bool(picture_size(path))
+    except InputError:
+        return False
 
 
 def orientation_of(image: PIL.Image.Image) -> int:

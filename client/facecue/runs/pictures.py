@@ -1,18 +1,22 @@
 """Detect faces in many still pictures."""
 
+import contextlib
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
 from facecue.face import Face
+from facecue.runs.budget import DEFAULT_GIGABYTES, Budget
 from facecue.runs.result import Result
 from facecue.runs.sources import Source
 from facecue_common.arrays import Image
 from facecue_common.errors import InputError
-from facecue_common.pictures import read_picture
+from facecue_common.pictures import open_picture
 
-#: Finds the faces in a decoded picture and saves whatever is wanted. Several threads may call it.
+#: Finds the faces in a decoded picture and saves whatever is wanted. Several threads or processes
+#: may call it.
 Handler: TypeAlias = Callable[[Source, Image], list[Face]]
 
 
@@ -22,17 +26,42 @@ class Batch:
 
     #: Pictures in progress at once; by default one for each core.
     workers: int | None = None
+    #: The memory that pictures in progress may take together.
+    gigabytes: float = DEFAULT_GIGABYTES
+    #: Whether workers are forked processes, which don't wait for one another's Python as threads
+    #: do. The handler must then use no connection or thread of this process, and can change nothing
+    #: in it.
+    fork: bool = False
 
 
 def run_pictures(sources: Sequence[Source], handle: Handler, batch: Batch) -> Iterator[Result]:
     """One result for each source, in order. A picture that can't be read does not stop the rest."""
-    for source in sources:
-        yield run_picture(source, handle)
+    workers = min(batch.workers or usable_cores(), len(sources))
+    if workers < 2:
+        yield from (run_picture(source, handle) for source in sources)
+        return
+    from facecue.runs.workers import in_order
+
+    def work(source: Source, budget: Budget) -> Result:
+        return run_picture(source, handle, budget)
+
+    yield from in_order(work, sources, workers, batch.gigabytes, batch.fork)
 
 
-def run_picture(source: Source, handle: Handler) -> Result:
+def run_picture(source: Source, handle: Handler, budget: Budget | None = None) -> Result:
     try:
-        image = read_picture(Path(source.location))
-        return Result(source.name, image.shape[1], image.shape[0], handle(source, image))
+        with contextlib.ExitStack() as held:
+            with open_picture(Path(source.location)) as picture:
+                if budget:
+                    held.enter_context(budget.share(picture.size[0] * picture.size[1]))
+                image = picture.decode()
+            return Result(source.name, image.shape[1], image.shape[0], handle(source, image))
     except InputError as error:
         return Result(source.name, error=str(error))
+    except MemoryError:
+        return Result(source.name, error=f"there is not enough memory for {source.name}")
+
+
+def usable_cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1

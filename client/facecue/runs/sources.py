@@ -1,25 +1,29 @@
 """Turn the names on a command line into the sources to read."""
 
+# Paths stay strings here: `pathlib` takes several times the time and memory in a large archive.
+# ruff: noqa: PTH
+
 import enum
+import glob
+import os
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-_PICTURES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".pgm", ".ppm"}
-_VIDEOS = {
-    ".mp4",
-    ".m4v",
-    ".mov",
-    ".mkv",
-    ".webm",
-    ".avi",
-    ".mpg",
-    ".mpeg",
-    ".ts",
-    ".mts",
-    ".wmv",
-    ".3gp",
-}
+from facecue.runs.ledger import LEDGER, read_ledger
+from facecue.video.addresses import file_stem, public_name
+from facecue_common.errors import InputError
+from facecue_common.folders import is_hidden, walk
+from facecue_common.pictures import PICTURE_SUFFIXES, looks_like_picture
+
+VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"}
+    | {".wmv", ".asf", ".3gp", ".flv", ".ogv", ".mxf", ".y4m", ".mjpeg", ".mjpg"}
+    | {".h264", ".264", ".h265", ".265", ".hevc"}
+)
+#: An output is named as its source, with one of these added unless it is there already.
+_OUTPUT_SUFFIXES = (".jpg", ".png", ".mp4")
 
 
 class Kind(enum.Enum):
@@ -35,40 +39,118 @@ class Source:
     location: str
     kind: Kind
     #: Where this source's outputs go inside an output folder; no two sources share one.
-    output: PurePath
+    output: str
 
     @property
     def name(self) -> str:
-        """The location without a URL's user, password or query, any of which may be a secret."""
-        scheme, is_url, rest = self.location.partition("://")
-        return (
-            f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}" if is_url else self.location
-        )
+        """The location without any part of a URL that may be a secret."""
+        return public_name(self.location)
 
 
 @dataclass(frozen=True)
 class Found:
     sources: list[Source]
-    #: Files in the folders that are neither pictures nor videos.
+    #: Files in the folders that are hidden, are earlier outputs, or are neither pictures nor videos.
     skipped: int = 0
 
 
 def find_sources(names: Sequence[str], outputs: Sequence[Path] = ()) -> Found:
-    """Expand folders, in order of name, leaving out the `outputs` folders."""
-    return Found([source for index, name in enumerate(names) for source in _expand(name, index)])
+    """Expand folders, in order of name, leaving out what facecue has written in them.
+
+    A folder that holds nothing else is read all the same, unless it is one of this run's `outputs`.
+    """
+    names = [match for name in names for match in _matches(name)]
+    sources, skipped, naming = [], 0, _Naming()
+    for name in names:
+        if os.path.isdir(name):
+            found, passed_over = _in_folder(name, len(names) > 1, outputs)
+            skipped += passed_over
+        elif _is_live(name):
+            found = [Source(name, Kind.LIVE, file_stem(name))]
+        else:
+            found = [Source(name, _kind(name) or Kind.PICTURE, os.path.basename(name))]
+        sources += map(naming.made_unique, found)
+    if not sources:
+        raise InputError(f"there are no pictures or videos to read in {', '.join(names)}")
+    return Found(sources, skipped)
 
 
-def _expand(name: str, index: int) -> Iterator[Source]:
-    path = Path(name)
-    if path.is_dir():
-        for file in sorted(path.rglob("*")):
-            if file.suffix.lower() in _PICTURES | _VIDEOS:
-                yield Source(str(file), _kind(file), file.relative_to(path))
-    elif "://" in name or path.is_char_device() or (name.isdigit() and not path.exists()):
-        yield Source(name, Kind.LIVE, PurePath(f"live-{index}"))
-    else:
-        yield Source(name, _kind(path), PurePath(path.name))
+def _matches(name: str) -> list[str]:
+    """The shells of Windows leave patterns to the program."""
+    is_pattern = ("*" in name or "?" in name) and "://" not in name and not os.path.lexists(name)
+    return (sorted(glob.glob(name)) if is_pattern else []) or [name]
 
 
-def _kind(path: Path) -> Kind:
-    return Kind.VIDEO if path.suffix.lower() in _VIDEOS else Kind.PICTURE
+def _is_live(name: str) -> bool:
+    if "://" in name:
+        return True
+    return Path(name).is_char_device() if os.path.exists(name) else name.isdigit()
+
+
+def _kind(path: str) -> Kind | None:
+    suffix = os.path.splitext(path)[1].lower()
+    if suffix in VIDEO_SUFFIXES:
+        return Kind.VIDEO
+    return Kind.PICTURE if suffix in PICTURE_SUFFIXES else None
+
+
+def _in_folder(name: str, keep_name: bool, outputs: Sequence[Path]) -> tuple[list[Source], int]:
+    folder = str(PurePath(name))
+    start = 0 if folder == os.curdir else len(os.path.join(folder, ""))
+    prefix = os.path.basename(os.path.abspath(folder)) if keep_name else ""
+    sources, written, files = [], set[str](), 0
+    for path in walk(folder):
+        if os.path.basename(path) == LEDGER:
+            written.update(_written(os.path.dirname(path)))
+            continue
+        files += 1
+        if kind := _kind_in_folder(path):
+            sources.append(Source(path, kind, os.path.join(prefix, path[start:])))
+    if written:
+        own = [source for source in sources if source.location not in written]
+        if own or any(out.resolve() == Path(folder).resolve() for out in outputs):
+            sources = own
+    return sources, files - len(sources)
+
+
+def _written(folder: str) -> Iterator[str]:
+    return (os.path.join(folder, *name.split("/")) for name in read_ledger(Path(folder)))
+
+
+def _kind_in_folder(path: str) -> Kind | None:
+    name = os.path.basename(path)
+    if is_hidden(name):
+        return None
+    if kind := _kind(name):
+        return kind
+    # A folder that could not be listed becomes a source, so that reading it reports the cause.
+    wanted = os.path.isdir(path) or ("." not in name and looks_like_picture(Path(path)))
+    return Kind.PICTURE if wanted else None
+
+
+class _Naming:
+    """Keeps outputs apart, even on a file system that ignores case."""
+
+    def __init__(self) -> None:
+        self._copies: dict[str, int] = {}
+
+    def made_unique(self, source: Source) -> Source:
+        output, first = source.output, _folded(source.output)
+        stem, suffix = os.path.splitext(output)
+        while self._clashes(_folded(output)):
+            self._copies[first] = self._copies.get(first, 1) + 1
+            output = f"{stem}~{self._copies[first]}{suffix}"
+        self._copies[_folded(output)] = 1
+        return source if output == source.output else Source(source.location, source.kind, output)
+
+    def _clashes(self, name: str) -> bool:
+        stem, suffix = os.path.splitext(name)
+        rivals = [name, *(name + added for added in _OUTPUT_SUFFIXES)]
+        return any(rival in self._copies for rival in rivals) or (
+            suffix in _OUTPUT_SUFFIXES and stem in self._copies
+        )
+
+
+def _folded(name: str) -> str:
+    folded = unicodedata.normalize("NFC", name).casefold()
+    return name if folded == name else folded
