@@ -1,36 +1,70 @@
 """`facecue evaluate`"""
 
 import argparse
+import sys
 from pathlib import Path
 
 from facecue import Detector
 from facecue_cli.detector_options import add_detector_options, detector_arguments
 from facecue_cli.progress import with_progress
+from facecue_common.errors import InputError
 from facecue_training.datasets import read_dataset
-from facecue_training.evaluation import judge, summary
-from facecue_training.scoring import Curve
+from facecue_training.evaluation import Evaluation, judge
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", nargs="+", type=Path, metavar="DATA", help="a folder of labelled pictures")
-    add("--false-positives", nargs="+", type=int, metavar="N", help="counts to give recall at")
+    add(
+        "data",
+        nargs="+",
+        type=Path,
+        metavar="DATA",
+        help="pictures with COCO or YOLO labels, or a folder of pictures that hold no face",
+    )
+    add("--false-positives", nargs="+", type=_count, metavar="N", help="counts to give recall at")
+    add(
+        "--report",
+        type=_html_file,
+        default="facecue-report.html",
+        metavar="FILE",
+        help="where to write curves and the worst mistakes (default: %(default)s)",
+    )
+    add("--no-report", action="store_true", help="only print the tables")
     add_detector_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    datasets = [(path, read_dataset(path)) for path in args.data]
+    for path, dataset in datasets:
+        if dataset.crops:
+            raise InputError(f"{path} holds crops, and a detector is measured on whole pictures")
+    evaluations = []
     with Detector(**detector_arguments(args)) as detector:
-        for folder in args.data:
-            dataset = read_dataset(folder)
-            judged = with_progress(
-                judge(detector, dataset.samples), len(dataset.samples), dataset.name
-            )
-            print(
-                summary(
-                    dataset.name,
-                    Curve.of(judged),
-                    detector.pipeline.threshold,
-                    args.false_positives,
-                )
-            )
+        for path, dataset in datasets:
+            pictures = judge(detector, dataset.samples)
+            judged = list(with_progress(pictures, len(dataset.samples), str(path), printed=False))
+            threshold = detector.pipeline.threshold
+            evaluations.append(Evaluation(str(path), judged, threshold, args.false_positives))
+            print(f"{path}: {dataset.describe()}")
+            for table in evaluations[-1].tables():
+                print(table, end="\n\n", flush=True)
+        attention = detector.pipeline.settings.attention
+    if not args.no_report:
+        from facecue_training.report import write_report
+
+        model = f"The model in {args.model}" if args.model else f"The {args.profile} profile"
+        write_report(args.report, evaluations, f"{model}, with {attention} attention")
+        print(f"wrote {args.report}", file=sys.stderr)
     return 0
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a count")
+    return int(text)
+
+
+def _html_file(text: str) -> Path:
+    if Path(text).suffix.lower() not in (".html", ".htm"):
+        raise argparse.ArgumentTypeError(f"{text!r} must end in .html")
+    return Path(text)

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import time
 from pathlib import Path
 
 from facecue.profiles.names import PROFILES
@@ -11,13 +12,27 @@ from facecue_training.recipes import TrainingJob, train
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", nargs="+", type=Path, metavar="DATA", help="labelled pictures")
+    add(
+        "data",
+        nargs="*",
+        type=Path,
+        metavar="DATA",
+        help="pictures with COCO or YOLO labels, folders of crops, or pictures that hold no face",
+    )
+    add(
+        "--no-faces",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="pictures that hold no face, however much it looks so",
+    )
     add("--out", type=Path, required=True, metavar="DIR", help="where to save the model")
-    add("--profile", choices=PROFILES, default="fast")
+    add("--profile", choices=PROFILES, default="fast", help="default: %(default)s")
     add(
         "--from-scratch", action="store_true", help="start from nothing, not from the shipped model"
     )
-    add("--seed", type=int, default=0)
+    add("--seed", type=int, default=0, help="of all random choices (default: %(default)s)")
     add(
         "--option",
         type=name_and_number,
@@ -29,10 +44,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    job = TrainingJob(args.data, args.from_scratch, args.seed, dict(args.option), _say)
+    start = time.monotonic()
+
+    def say(message: str) -> None:
+        minutes, seconds = divmod(int(time.monotonic() - start), 60)
+        print(f"{minutes:3}:{seconds:02}  {message}", file=sys.stderr, flush=True)
+
+    data = list(dict.fromkeys([*args.data, *args.no_faces]))
+    job = TrainingJob(data, args.from_scratch, args.seed, dict(args.option), say, args.no_faces)
     train(args.profile, job, args.out)
     return 0
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)

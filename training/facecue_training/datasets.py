@@ -30,6 +30,18 @@ class Dataset:
     #: The pictures among `samples` that are taken to hold no face only for want of a label.
     unlabelled: Sequence[Path] = field(default=(), repr=False)
 
+    def describe(self) -> str:
+        """What was read, for the user to check."""
+        if self.crops:
+            return (
+                f"{len(self.crops.faces):,} face and {len(self.crops.non_faces):,} non-face crops"
+            )
+        faces = sum(int((~sample.ignored).sum()) for sample in self.samples)
+        text = f"{len(self.samples):,} pictures, {faces:,} faces"
+        if self.unlabelled:
+            text += f" ({len(self.unlabelled):,} pictures have no labels, and count as faceless)"
+        return text
+
     def part(self, *, held_out: bool) -> "Dataset":
         """The validation part, or the rest. Of crops, the last of each kind are held out."""
 
@@ -62,7 +74,7 @@ def read_dataset(folder: Path) -> Dataset:
 
 
 def _read_folder(folder: Path) -> Dataset:
-    name, files = folder.resolve().name, visible_files(folder)
+    name, files = folder.resolve().name, [f for f in visible_files(folder) if not _in_model(f)]
     pictures = _pictures(files)
     if not pictures:
         raise InputError(f"{folder} holds no pictures")
@@ -86,6 +98,10 @@ def _read_folder(folder: Path) -> Dataset:
     for picture in pictures:
         picture_size(picture)
     return Dataset(name, [Sample.of(picture) for picture in pictures], None, pictures)
+
+
+def _in_model(file: Path) -> bool:
+    return file.name == "manifest.json" and file.with_name("arrays.npz").exists()
 
 
 def _pictures(files: Sequence[Path]) -> list[Path]:

@@ -1,7 +1,7 @@
 """Turn the names on a command line into the sources to read."""
 
 # Paths stay strings here: `pathlib` takes several times the time and memory in a large archive.
-# ruff: noqa: PTH
+# ruff: noqa: PTH100, PTH110, PTH112, PTH118, PTH119, PTH120, PTH122, PTH207
 
 import enum
 import glob
@@ -50,7 +50,7 @@ class Source:
 @dataclass(frozen=True)
 class Found:
     sources: list[Source]
-    #: Files in the folders that are hidden, are earlier outputs, or are neither pictures nor videos.
+    #: Files in the folders that are hidden, earlier outputs, or neither pictures nor videos.
     skipped: int = 0
 
 
