@@ -1,0 +1,40 @@
+"""Wall time and peak memory of other processes, on Linux."""
+
+import re
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+FACECUE = [sys.executable, "-m", "facecue_cli"]
+
+# A child's peak starts at its parent's, so a small process stands in between.
+_GO_BETWEEN = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
+
+class Finished(NamedTuple):
+    seconds: float
+    #: The peak resident memory of the command's largest process.
+    megabytes: float
+    output: str
+
+
+def measured(command: Sequence[object]) -> Finished:
+    between = [sys.executable, "-S", "-c", _GO_BETWEEN, *map(str, command)]
+    ended = subprocess.run(between, capture_output=True, text=True)
+    if ended.returncode:
+        sys.exit(ended.stderr)
+    *output, seconds, megabytes = ended.stdout.rsplit(maxsplit=2)
+    return Finished(float(seconds), float(megabytes), "".join(output))
+
+
+def peak_megabytes(pid: int) -> float:
+    """The peak resident memory so far of a running process."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
