@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 
 import cv2
 import numpy as np
@@ -23,9 +24,9 @@ _SCAN_EVERY = 3
 #: The sweep looks at one of this many bands at a time, this many frames apart.
 _BANDS, _SWEEP_EVERY = 4, 15
 #: A change counts from this share of the picture's contrast, within these grey levels.
-_CHANGE, _LEAST_CHANGE, _MOST_CHANGE = 0.3, 4, 16
+_CHANGE, _LEAST_CHANGE, _MOST_CHANGE = 0.5, 4, 28
 #: A target is placed anew when its pixels differ by this share of the change that counts.
-_DRIFT = 0.9
+_DRIFT = 0.6
 #: A frame this many times as unlike the last as that was unlike its own is scanned at once, and
 #: one that differs by this share of the picture's contrast is a cut.
 _JOLT, _CUT = 3, 0.6
@@ -33,13 +34,17 @@ _JOLT, _CUT = 3, 0.6
 _PATIENCE = 6
 #: A new target under this saliency is not repeated while its feedback is on the way.
 _PROMISING = 0.0
+#: What moves throws up many weak answers, so there the lowest saliency is this much higher.
+_WARINESS = 1.0
 #: Spots nearer than this are one face; a box fed back may lie this far from its target.
 _SAME, _FED_BACK = 0.5, 0.8
 #: A face is followed in the octave where its size is from this to twice this.
 _FOLLOWED_SIZE = 26
 #: The most faces that one frame's feedback can add to those that attention pointed at itself.
 _MOST_ADOPTED = 256
+#: The sizes of the thumbnails by which frames, and targets, are compared.
 _GLANCE, _PATCH = (32, 24), (12, 12)
+_saliency = itemgetter(4)
 
 
 @dataclass(slots=True, eq=False)
@@ -62,6 +67,7 @@ class GatedAttention(LearnedAttention):
 
     def __init__(self, request: AttentionRequest, resources: Resources) -> None:
         super().__init__(request, resources)
+        self._lowest = self.options["min_saliency"]
         self._size = (0, 0)
         self._octaves = range(0)
         self._tiles: dict[int, list[Region]] = {}
@@ -132,26 +138,29 @@ class GatedAttention(LearnedAttention):
             others = [face for index, face in enumerate(faces) if index not in pairs]
             watched = pair_up(others, [watch.spot for watch in self._watches], 2 * _FED_BACK)
             self._watches += [
-                _Watch(face, self.options["min_saliency"], self._now + FEEDBACK_LAG)
+                _Watch(face, self._lowest, self._now + FEEDBACK_LAG)
                 for index, face in enumerate(others[:_MOST_ADOPTED])
                 if index not in watched
             ]
 
     def _follow(self, pyramid: Pyramid) -> bool:
         """Move the targets whose pixels have changed. Return whether a likely face slipped away."""
-        lost, lowest = False, self.options["min_saliency"]
+        lost = False
         for watch in self._watches:
             patch = _patch(pyramid, watch.spot)
             if watch.patch is not None and _difference(patch, watch.patch) <= _DRIFT * self._level:
                 continue
+            x, y, size = watch.spot
             rows = self.answers(pyramid, self._around(watch.spot), CELL).rows.tolist()
-            size = watch.spot[2]
-            if alike := [row for row in rows if size / 2 < row[2] < size * 2]:
-                x, y, size, _, saliency = max(alike, key=lambda row: row[4])
+            alike = [row for row in rows if size / 2 < row[2] < size * 2]
+            # The near ones first, or a more salient neighbour would draw the target away.
+            near = [row for row in alike if math.hypot(row[0] - x, row[1] - y) < _SAME * size]
+            if alike:
+                x, y, size, _, saliency = max(near or alike, key=_saliency)
                 _place(watch, pyramid, (x, y, size), saliency)
             else:
                 lost |= watch.saliency >= _PROMISING
-                watch.saliency, watch.patch = lowest, patch
+                watch.saliency, watch.patch = self._lowest, patch
         return lost
 
     def _around(self, spot: Spot) -> Region:
@@ -168,16 +177,18 @@ class GatedAttention(LearnedAttention):
 
     def _look_everywhere(self, pyramid: Pyramid) -> None:
         self._start_scan()
-        self._changes = [Changes(pyramid, octave) for octave in self._octaves]
+        # Each octave covers two octaves of face sizes, so every other one will do from here on.
+        scanned = {self._octaves[0], *self._octaves[::-2]}
+        self._changes = [Changes(pyramid, octave) for octave in sorted(scanned)]
         for watch in self._watches:
-            _place(watch, pyramid, watch.spot, self.options["min_saliency"])
+            _place(watch, pyramid, watch.spot, self._lowest)
         everything = [tile for parts in self._tiles.values() for tile in parts]
-        self._look(pyramid, everything, HALO, -math.inf)
+        self._look(pyramid, everything, HALO, -math.inf, -math.inf)
 
     def _scan(self, pyramid: Pyramid) -> None:
         self._start_scan()
         changed = [r for changes in self._changes for r in changes.take(pyramid, self._level)]
-        self._look(pyramid, self._within_tiles(changed), CELL, _PROMISING)
+        self._look(pyramid, self._within_tiles(changed), CELL, self._lowest + _WARINESS, _PROMISING)
 
     def _start_scan(self) -> None:
         self._next_scan = self._now + _SCAN_EVERY
@@ -187,7 +198,7 @@ class GatedAttention(LearnedAttention):
     def _sweep(self, pyramid: Pyramid) -> None:
         index = self._now // _SWEEP_EVERY % _BANDS
         bands = [changes.take_band(pyramid, index, _BANDS) for changes in self._changes]
-        self._look(pyramid, self._within_tiles(bands), CELL, _PROMISING)
+        self._look(pyramid, self._within_tiles(bands), CELL, -math.inf, _PROMISING)
 
     def _within_tiles(self, regions: Iterable[Region]) -> Iterator[Region]:
         for octave, left, top, right, bottom in regions:
@@ -197,17 +208,23 @@ class GatedAttention(LearnedAttention):
                     yield Region(octave, x, y, min(right, tile.right), min(bottom, tile.bottom))
 
     def _look(
-        self, pyramid: Pyramid, regions: Iterable[Region], halo: int, promising: float
+        self,
+        pyramid: Pyramid,
+        regions: Iterable[Region],
+        halo: int,
+        lowest: float,
+        promising: float,
     ) -> None:
-        """Watch what the network finds; until its feedback comes, if it is `promising`."""
+        """Point at what is found from `lowest` up, and from `promising` up until its feedback."""
         found = [answers for r in regions if len(answers := self.answers(pyramid, r, halo))]
         if not found:
             return
         rows = distinct(found[0] if len(found) == 1 else Targets.join(found)).rows.tolist()
+        rows = [row for row in rows if _saliency(row) >= lowest]
         spots = [(x, y, size) for x, y, size, _, _ in rows]
         known = pair_up(spots, [watch.spot for watch in self._watches], _SAME)
         for index, (spot, row) in enumerate(zip(spots, rows, strict=True)):
-            saliency = row[4]
+            saliency = _saliency(row)
             until = self._now + (FEEDBACK_LAG - 1 if saliency >= promising else 0)
             if index not in known:
                 self._watches.append(_Watch(spot, saliency, until, _patch(pyramid, spot)))

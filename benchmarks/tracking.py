@@ -1,0 +1,164 @@
+"""Tracking against YuNet-n on every frame. Writes the figures of docs/tracking.md.
+
+python benchmarks/tracking.py [clips] [entrances] [memory]     by default, all three
+"""
+
+import sys
+import time
+from dataclasses import astuple, dataclass
+from itertools import cycle, islice
+
+import numpy as np
+import psutil
+
+import peers
+from facecue import Detector, Face
+from facecue_common.arrays import Array
+from facecue_training.scoring import FALSE, match
+from pages import publish, table
+from tracking_clips import MOVING_CAMERA, Clip, Composer, recorded
+
+PAGE = "tracking.md"
+#: Frames are decoded this many bytes at a time, and each contender then takes its turn on them.
+TURN_BYTES = 20_000_000
+
+
+@dataclass
+class Tally:
+    frames: int = 0
+    faces: int = 0
+    found: int = 0
+    false: int = 0
+    windows: int = 0
+    seconds: float = 0
+    full_seconds: float = 0
+    halved_seconds: float = 0
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    def cells(self) -> list[object]:
+        return [
+            f"{self.frames:,}",
+            f"{self.found / self.faces:.1%} of {self.faces:,}",
+            self.false,
+            f"{self.windows / self.frames:.1f}",
+            f"{1000 * self.seconds / self.frames:.2f}",
+            f"{self.full_seconds / self.seconds:.1f}",
+            f"{self.halved_seconds / self.seconds:.1f}",
+        ]
+
+
+def outcomes(faces: list[Face], labels: Array) -> Array:
+    boxes = np.array([face.box for face in faces], float).reshape(-1, 4)
+    return match(boxes, labels[:, :4], labels[:, 4] > 0)
+
+
+def race(detector: Detector, clip: Clip) -> tuple[Tally, list[list[Face]]]:
+    """Track a clip, taking turns with the peers so that all meet the same conditions."""
+    full, halved = peers.yunet(), peers.yunet(halved=True)
+    first = next(clip.frames())
+    for warmed in (full, halved, detector.detect):
+        warmed(first)
+    tally, windows = Tally(len(clip.labels)), detector.stats.windows
+    frames, waiting, results = clip.frames(), [], []
+    tracked = detector.track(waiting.pop() for _ in clip.labels)
+    while turn := list(islice(frames, max(TURN_BYTES // first.nbytes, 1))):
+        waiting += turn[::-1]
+        times = [time.thread_time()]
+        results += islice(tracked, len(turn))
+        times.append(time.thread_time())
+        for peer in (full, halved):
+            for frame in turn:
+                peer(frame)
+            times.append(time.thread_time())
+        ours, theirs, theirs_halved = np.diff(times)
+        tally += Tally(seconds=ours, full_seconds=theirs, halved_seconds=theirs_halved)
+    tally.windows = detector.stats.windows - windows
+    for faces, labels in zip(results, clip.labels, strict=True):
+        judged = outcomes(faces, labels)
+        tally.faces += int((labels[:, 4] == 0).sum())
+        tally.found += int((judged >= 0).sum())
+        tally.false += int((judged == FALSE).sum())
+    return tally, results
+
+
+def ids_on_faces(results: list[list[Face]], clip: Clip) -> int:
+    """How many track numbers the labelled faces were given."""
+    return len(
+        {
+            face.track
+            for faces, labels in zip(results, clip.labels, strict=True)
+            for face, outcome in zip(faces, outcomes(faces, labels), strict=True)
+            if outcome >= 0
+        }
+    )
+
+
+def clips(detector: Detector) -> None:
+    def row(clip: Clip) -> tuple[Tally, list[object]]:
+        tally, results = race(detector, clip)
+        height, width = next(clip.frames()).shape[:2]
+        name = clip.name + (", moving camera" if clip.name in MOVING_CAMERA else "")
+        return tally, [name, f"{width}×{height}", *tally.cells(), ids_on_faces(results, clip)]  # noqa: RUF001
+
+    tallies, rows = map(list, zip(*map(row, recorded()), strict=True))
+    rows.append(["**all of `test/video`**", "", *sum(tallies, Tally()).cells(), ""])
+    composer, sizes = Composer("test/fddb", seed=0), [30, 45, 70, 100, 140]
+    for name, pan in (("composed, 5 people", 0), ("composed, 5 people, panning", 4)):
+        rows.append(row(composer.clip(name, (1920, 1080), 150, sizes, pan=pan))[1])
+    header = "clip", "size", "frames", "faces found", "false positives", "windows a frame"
+    speed = "ms a frame", "times as fast as YuNet-n", "and as YuNet-n halved", "ids"
+    publish(PAGE, "clips", table([*header, *speed], rows))
+
+
+def entrances(detector: Detector) -> None:
+    """How late faces are reported, of those that `detect` finds in each of their first frames."""
+    scenes = {
+        "motionless faces": {"speed": 0},
+        "moving faces": {},
+        "panning camera": {"pan": 2},
+        "noise of 10 grey levels": {"noise": 10},
+        "30% of the light": {"gain": 0.3},
+    }
+    composer, rows = Composer("test/fddb", seed=1), []
+    for name, settings in scenes.items():
+        delays = []
+        for _ in range(20):
+            clip = composer.clip(name, (352, 288), 16, [24, 36, 64], **settings)
+            delays += _delays(detector, clip)
+        counts = np.bincount(delays, minlength=4)
+        rows.append([name, len(delays), *counts])
+    header = "scene", "faces", "on their first frame", "second", "third", "later"
+    publish(PAGE, "entrances", table(header, rows))
+
+
+def _delays(detector: Detector, clip: Clip) -> list[int]:
+    frames, delays = list(clip.frames()), []
+    tracked = list(detector.track(frames))
+    for face in range(len(clip.labels[-1])):
+        there = [now for now, labels in enumerate(clip.labels) if not labels[face, 4]][:3]
+        if all(face in outcomes(detector.detect(frames[now]), clip.labels[now]) for now in there):
+            seen = [face in outcomes(tracked[now], clip.labels[now]) for now in there]
+            delays.append([*seen, True].index(True))
+    return delays
+
+
+def memory(detector: Detector) -> None:
+    """Resident memory while the smallest clips, with cuts between them, play in a loop."""
+    frames = [
+        f for clip in recorded() if clip.name in ("carphone", "trevor") for f in clip.frames()
+    ]
+    marks, sizes = (1_000, 10_000, 30_000, 50_000), []
+    for count, _ in enumerate(detector.track(islice(cycle(frames), marks[-1])), 1):
+        if count in marks:
+            sizes.append(f"{psutil.Process().memory_info().rss / 1e6:.1f}")
+    header = ["frames", *(f"{mark:,}" for mark in marks)]
+    publish(PAGE, "memory", table(header, [["resident memory, MB", *sizes]]))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (memory, clips, entrances)}
+    with Detector(threads=1) as one_thread:
+        for name in sys.argv[1:] or parts:
+            parts[name](one_thread)
