@@ -1,51 +1,117 @@
 """`facecue detect`"""
 
 import argparse
+import contextlib
 import sys
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from facecue import Detector
-from facecue.runs.formats import FORMATS
-from facecue.runs.outputs import OutputFolder
+from facecue.blur.search import for_blurring
+from facecue.runs.events import event_writer
+from facecue.runs.formats import FORMATS, printable
 from facecue.runs.pictures import run_pictures
-from facecue.runs.saving import picture_handler
-from facecue.runs.sources import find_sources
-from facecue_cli.batch_options import add_batch_options, batch_from
+from facecue.runs.result import Result
+from facecue.runs.run import PictureRunner, Run, check_run
+from facecue.runs.saving import Saving, picture_handler
+from facecue.runs.sources import Kind, Source, find_sources
+from facecue_cli.batch_options import add_batch_options, batch_from, detector_threads, journal_from
 from facecue_cli.detector_options import add_detector_options, detector_arguments
+from facecue_cli.output_options import add_output_options, output_folders, saving_from
+from facecue_cli.pacing import paced
 from facecue_cli.progress import with_progress
 from facecue_cli.stats_report import describe
+from facecue_cli.stopping import stop_on_signals
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("sources", nargs="+", metavar="SOURCE", help="a picture or a folder")
-    add("--format", choices=FORMATS, default="table", help="what goes to standard output")
-    add("--out", type=Path, metavar="DIR", help="save annotated copies here")
     add(
-        "--stats",
-        action="store_true",
-        help="print targets, windows and each stage's share and time",
+        "sources",
+        nargs="+",
+        metavar="SOURCE",
+        help="a picture, video or folder, a camera's number or device, or an RTSP or HTTP URL",
     )
+    add("--format", choices=FORMATS, default="table", help="what goes to standard output")
+    add("--stats", action="store_true", help="print targets, windows and each stage's time")
+    add_output_options(parser)
     add_detector_options(parser)
     add_batch_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    found = find_sources(args.sources, [args.out] if args.out else [])
-    out = OutputFolder(args.out, found.sources) if args.out else None
+    found = find_sources(args.sources, output_folders(args))
+    sources, saving = found.sources, saving_from(args, found.sources)
+    check_run(sources, saving, args.events, args.view)
+    writer = event_writer(args.format) if args.events else FORMATS[args.format]
+    kinds, settings = {source.kind for source in sources}, _settings(args, sources)
     failed = False
-    with (
-        Detector(**detector_arguments(args)) as detector,
-        FORMATS[args.format](sys.stdout) as writer,
-    ):
-        results = run_pictures(found.sources, picture_handler(detector, out), batch_from(args))
-        for result in with_progress(results, len(found.sources), "Detecting"):
-            writer.write(result)
-            if result.error is not None:
+    with contextlib.ExitStack() as stack:
+        detector = stack.enter_context(Detector(**settings))
+        journal = stack.enter_context(journal_from(args, output_folders(args)))
+        pictures = _picture_runner(args, sources, settings, detector, saving)
+        work = Run(sources, detector, saving, partial(journal.run, run=pictures), args.events)
+        if args.view:
+            from facecue.view.server import ViewServer
+
+            view = stack.enter_context(ViewServer(work.screens(settings), args.view_port))
+            _say(f"live view: {view.url}")
+        output = stack.enter_context(writer(sys.stdout))
+        stack.callback(_sum_up, args, work, detector, found.skipped)
+        if kinds != {Kind.PICTURE}:
+            stack.enter_context(stop_on_signals(work.stop))
+        reports: Iterator[Result] = stack.enter_context(contextlib.closing(work.reports()))
+        if Kind.LIVE in kinds:
+            reports = paced(reports, work.stop)
+        else:
+            total = None if Kind.VIDEO in kinds else len(sources)
+            reports = with_progress(reports, total, "Detecting")
+        for report in reports:
+            output.write(report)
+            if report.error is not None:
                 failed = True
-                print(f"facecue: {result.error}", file=sys.stderr)
-        if found.skipped:
-            print(f"skipped {found.skipped} files that are not pictures or videos", file=sys.stderr)
-        if args.stats:
-            print(describe(detector.stats), file=sys.stderr)
+                _say(f"facecue: {report.error}")
+        if journal.resumed:
+            _say(f"{journal.resumed:,} pictures were done by the earlier run")
     return int(failed)
+
+
+def _settings(args: argparse.Namespace, sources: Sequence[Source]) -> dict[str, Any]:
+    """Keyword arguments for `Detector`."""
+    settings = detector_arguments(args) | {"threads": detector_threads(args, sources)}
+    if settings["server"] and any(source.kind is Kind.LIVE for source in sources):
+        settings["server"] = replace(settings["server"], wait=True)
+    return for_blurring(settings) if args.blur else settings
+
+
+def _picture_runner(
+    args: argparse.Namespace,
+    sources: Sequence[Source],
+    settings: dict[str, Any],
+    detector: Detector,
+    saving: Saving,
+) -> PictureRunner:
+    handler = partial(picture_handler, saving=saving)
+    if not args.cluster:
+        return partial(run_pictures, handle=handler(detector), batch=batch_from(args, sources))
+    from facecue.runs.cluster import run_on_cluster
+
+    stats, patience = detector.new_stats(), args.give_up_after
+    return lambda rest: run_on_cluster(args.cluster, rest, settings, handler, stats, patience)
+
+
+def _sum_up(args: argparse.Namespace, work: Run, detector: Detector, skipped_files: int) -> None:
+    if skipped_files:
+        _say(f"skipped {skipped_files} files that are not pictures or videos")
+    for name, latest in work.latest.items():
+        _say(f"{name}: {(latest.frame or 0) + 1:,} frames, of which {latest.skipped:,} skipped")
+    if work.review and work.review.exists():
+        _say(f"review the copies before you share them: {work.review}")
+    if args.stats:
+        print(describe(detector.stats), file=sys.stderr)
+
+
+def _say(message: str) -> None:
+    print(printable(message), file=sys.stderr)

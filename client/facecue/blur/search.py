@@ -1,0 +1,51 @@
+"""A search that favours recall: the whole picture, turned every way."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import cv2
+import numpy as np
+
+from facecue.detector import Detector
+from facecue.face import Face
+from facecue.pipeline import DEFAULT_MIN_FACE, SMALLEST_MIN_FACE
+from facecue_common.arrays import Image
+from facecue_common.boxes import suppress
+
+#: What scores this much is hidden, unless the user names a threshold.
+THRESHOLD = 0.1
+#: What scores less than this may not be a face, and marks its file for review.
+SURE = 0.5
+#: In a picture of more pixels, only upright faces are sought below the usual smallest size.
+_LARGE = 500_000
+_OVERLAP = 0.4
+_TURNS = (cv2.ROTATE_90_CLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_COUNTERCLOCKWISE)
+
+
+def for_blurring(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """`Detector` arguments, with defaults that favour recall."""
+    defaults = {"threshold": THRESHOLD, "min_face": SMALLEST_MIN_FACE}
+    return defaults | {name: value for name, value in arguments.items() if value is not None}
+
+
+def search(detector: Detector, image: Image) -> list[Face]:
+    """The faces, best first, whichever way up they are. Only upright ones have a pose."""
+    faces = detector.detect(image)
+    height, width = image.shape[:2]
+    zoom = 1
+    small = detector.pipeline.settings.min_face <= DEFAULT_MIN_FACE / 2
+    if small and height * width > _LARGE and min(height, width) > 1:
+        zoom, height, width = 2, height // 2, width // 2
+        image = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
+    for quarters, turn in enumerate(_TURNS):
+        for face in detector.detect(cv2.rotate(image, turn)):
+            x, y, w, h = face.box
+            x, y, w, h = (
+                (y, height - x - w, h, w),
+                (width - x - w, height - y - h, w, h),
+                (width - y - h, x, h, w),
+            )[quarters]
+            faces.append(Face((x * zoom, y * zoom, w * zoom, h * zoom), face.score))
+    boxes = np.array([face.box for face in faces], float)
+    kept = suppress(boxes, np.array([face.score for face in faces]), _OVERLAP)
+    return [faces[index] for index in kept]

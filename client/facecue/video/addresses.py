@@ -1,0 +1,33 @@
+"""Names for streams that are safe to print."""
+
+import re
+
+#: Query fields that tell the cameras of one recorder apart. Any other may be a secret.
+_HARMLESS = re.compile(
+    r"(?:^|[?&])((?:channel|camera|subtype|stream|profile)=\w{1,16})(?=&|$)", re.I
+)
+#: Some cameras take their credentials in the path.
+_SECRET_IN_PATH = re.compile(r"(user|pass|pwd|token|key|auth|secret)\w*=.*", re.I | re.S)
+_HOST = re.compile(r"(\[[^\]]*\]|[\w.-]*)(:\d+)?(?=[/?]|$)")
+
+
+def public_name(location: str) -> str:
+    """A URL without its user, password or secret query fields; anything else as it is."""
+    scheme, is_url, rest = location.partition("://")
+    if not is_url:
+        return location
+    credentials, _, address = rest.rpartition("@")
+    if "?" in credentials or _SECRET_IN_PATH.search(credentials):
+        # The @ may belong to a secret that follows the host, or end a password with odd characters.
+        host = _HOST.match(rest.partition("/")[0].rpartition("@")[2])
+        return f"{scheme}://{host[1] if host else ''}/..."
+    path, _, query = address.partition("?")
+    fields = "&".join(_HARMLESS.findall(query))
+    return f"{scheme}://{_SECRET_IN_PATH.sub('...', path)}{'?' * bool(fields)}{fields}"
+
+
+def file_stem(location: str) -> str:
+    """A name for the files of a camera or a stream, which any file system accepts."""
+    name = public_name(location).rpartition("://")[2]
+    words = "-".join(re.findall(r"[A-Za-z0-9]+", name))[:80]
+    return f"camera-{words}" if name.isdigit() else words or "stream"
