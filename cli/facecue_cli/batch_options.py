@@ -16,11 +16,9 @@ from facecue_common.model_files import SHIPPED
 #: With a server, workers mostly wait.
 _WORKERS_WITH_SERVER = 8
 #: Options that change neither the faces found nor the files saved.
-_NO_EFFECT = {"resume", "format", "threads", "memory", "stats", "run"} | {
-    "cluster",
-    "server",
-    "server_ca",
-    "give_up_after",
+_NO_EFFECT = {
+    *("resume", "format", "threads", "memory", "stats", "run"),
+    *("cluster", "server", "server_ca", "give_up_after"),
 }
 
 
@@ -41,18 +39,30 @@ def add_batch_options(parser: argparse.ArgumentParser) -> None:
     add("--cluster", metavar="ADDRESS", help="spread pictures over this Dask scheduler's workers")
 
 
-def batch_from(args: argparse.Namespace, sources: Sequence[Source] = ()) -> Batch:
+def batch_from(args: argparse.Namespace, sources: Sequence[Source]) -> Batch:
+    # FFmpeg has threads running, and forked workers would keep their counts to themselves.
+    return plain_batch(args, args.memory, may_fork=_only_pictures(sources) and not args.stats)
+
+
+def plain_batch(
+    args: argparse.Namespace, gigabytes: float = DEFAULT_GIGABYTES, may_fork: bool = True
+) -> Batch:
+    """For a command that has only the detector's options."""
     workers = args.threads or max(usable_cores(), _WORKERS_WITH_SERVER if args.server else 1)
-    # Forking is safe on Linux alone, and only while neither gRPC nor FFmpeg has threads running.
-    # Forked workers would also keep their counts for --stats to themselves.
-    fork = sys.platform == "linux" and _only_pictures(sources) and not (args.server or args.stats)
-    return Batch(workers, args.memory, fork)
+    # Forking is safe on Linux alone, and only while gRPC has no threads running.
+    return Batch(workers, gigabytes, may_fork and sys.platform == "linux" and not args.server)
 
 
 def detector_threads(args: argparse.Namespace, sources: Sequence[Source]) -> int | None:
-    """Where pictures run side by side, `--threads` counts the workers, and each has one thread."""
+    return threads_a_picture(args, len(sources) if _only_pictures(sources) else 1)
+
+
+def threads_a_picture(args: argparse.Namespace, pictures: int) -> int | None:
+    """Pictures that run side by side share `--threads`, or the cores, among them."""
     threads: int | None = args.threads
-    return min(threads, 1) if threads and len(sources) > 1 and _only_pictures(sources) else threads
+    if pictures < 2 or (threads is not None and threads < 1):
+        return threads
+    return max((threads or usable_cores()) // pictures, 1)
 
 
 def journal_from(args: argparse.Namespace, outputs: Sequence[Path]) -> Journal:

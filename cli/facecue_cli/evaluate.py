@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from facecue import Detector
+from facecue_cli.batch_options import plain_batch, threads_a_picture
 from facecue_cli.detector_options import add_detector_options, detector_arguments
 from facecue_cli.progress import with_progress
 from facecue_common.errors import InputError
@@ -39,9 +40,10 @@ def run(args: argparse.Namespace) -> int:
         if dataset.crops:
             raise InputError(f"{path} holds crops, and a detector is measured on whole pictures")
     evaluations = []
-    with Detector(**detector_arguments(args)) as detector:
+    threads = threads_a_picture(args, max(len(dataset.samples) for _, dataset in datasets))
+    with Detector(**detector_arguments(args) | {"threads": threads}) as detector:
         for path, dataset in datasets:
-            pictures = judge(detector, dataset.samples)
+            pictures = judge(detector, dataset.samples, plain_batch(args))
             judged = list(with_progress(pictures, len(dataset.samples), str(path), printed=False))
             threshold = detector.pipeline.threshold
             evaluations.append(Evaluation(str(path), judged, threshold, args.false_positives))

@@ -70,7 +70,7 @@ def _usage(parser: argparse.ArgumentParser) -> int:
 def _prepare_process(arguments: Sequence[str]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    if "detect" in arguments[:1]:
+    if {"detect", "evaluate"} & set(arguments[:1]):
         # Its matrices are small, and BLAS's idle threads would spin on the workers' cores.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 

@@ -34,7 +34,7 @@ _READERS = (
     ("PIL.GifImagePlugin", "GifImageFile", (b"GIF8",)),
     ("PIL.PpmImagePlugin", "PpmImageFile", (b"P1", b"P2", b"P3", b"P4", b"P5", b"P6")),
 )
-_ORIENTATION = 0x0112
+_ORIENTATION, _BITS, _PLANES = 0x0112, 0x0102, 0x011C
 #: What the decoders raise on a damaged file.
 _DAMAGE = (OSError, SyntaxError, ValueError, EOFError, RuntimeError, LookupError, TypeError)
 
@@ -155,6 +155,10 @@ def _read_header(file: IO[bytes], path: Path) -> ImageFile:
             f"{path} is not a JPEG, PNG, WebP, AVIF, HEIC, TIFF, BMP, GIF or PGM/PPM picture"
         )
     header: ImageFile = getattr(import_module(module), reader)(file)
+    tags = getattr(header, "tag_v2", {})
+    if tags.get(_PLANES) == 2 and max(tags.get(_BITS, ())[1:], default=0) > 8:
+        # OpenCV would scramble it without a word.
+        raise InputError(f"{path} keeps 16-bit colour in separate planes: save it interleaved")
     return header
 
 

@@ -22,7 +22,7 @@ _OTHER_LABELS = {".json", ".jsonl", ".xml", ".csv", ".tsv", ".xlsx", ".mat"}
 
 @dataclass(frozen=True)
 class Dataset:
-    """Whole pictures, or crops."""
+    """Whole pictures, crops, or both."""
 
     name: str
     samples: list[Sample]
@@ -32,10 +32,11 @@ class Dataset:
 
     def describe(self) -> str:
         """What was read, for the user to check."""
-        if self.crops:
-            return (
-                f"{len(self.crops.faces):,} face and {len(self.crops.non_faces):,} non-face crops"
-            )
+        if crops := self.crops:
+            text = f"{len(crops.faces):,} face and {len(crops.non_faces):,} non-face crops"
+            return text + f", {len(self.samples):,} faceless pictures" * bool(self.samples)
+        if len(self.unlabelled) == len(self.samples):
+            return f"{len(self.samples):,} pictures without labels, which count as faceless"
         faces = sum(int((~sample.ignored).sum()) for sample in self.samples)
         text = f"{len(self.samples):,} pictures, {faces:,} faces"
         if self.unlabelled:
@@ -93,11 +94,10 @@ def _read_folder(folder: Path) -> Dataset:
                 "name each file that you want in place of the folder"
             )
     _check_no_stray_labels(folder, files, pictures)
-    if crops := read_crop_folders(folder, pictures):
-        return Dataset(name, [], crops)
-    for picture in pictures:
+    crops, faceless = read_crop_folders(folder, pictures)
+    for picture in faceless:
         picture_size(picture)
-    return Dataset(name, [Sample.of(picture) for picture in pictures], None, pictures)
+    return Dataset(name, [Sample.of(picture) for picture in faceless], crops, faceless)
 
 
 def _in_model(file: Path) -> bool:
@@ -135,7 +135,8 @@ def _check_no_stray_labels(folder: Path, files: Sequence[Path], pictures: Sequen
             if _may_be_labels(file) and (file.stem in stems or _names_one_of(file, pictures)):
                 raise InputError(
                     f"{folder} has no labels of its own, but {file} seems to label it: name "
-                    "a folder that holds both, with YOLO's in images/ and labels/"
+                    "a folder that holds both, with YOLO's in images/ and labels/, or, if these "
+                    "pictures hold no face, move their folder elsewhere"
                 )
 
 

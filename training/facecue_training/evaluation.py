@@ -1,5 +1,6 @@
 """Run a detector over labelled pictures, and sum up how it did."""
 
+import copy
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -10,21 +11,28 @@ import numpy as np
 
 from facecue import Detector, Face
 from facecue.face import VIEWS, view_of
-from facecue_common.pictures import read_picture
-from facecue_common.pyramid import Pyramid
+from facecue.runs.pictures import Batch, run_pictures
+from facecue.runs.sources import Kind, Source
+from facecue_common.errors import InputError
 from facecue_training.datasets import Sample
 from facecue_training.scoring import FALSE, Curve, Judged
 
 
-def judge(detector: Detector, samples: Iterable[Sample]) -> Iterator[Judged]:
-    """Each picture's detections at every score, whatever the detector's threshold."""
-    pipeline, stats = detector.pipeline, detector.new_stats()
-    with closing(pipeline.open()) as stream:
-        for sample in samples:
-            picture = Pyramid(read_picture(sample.path))
-            stream.send(picture)
-            found = pipeline.classify(picture, stream.receive(), stats)
-            yield Judged.of(sample, pipeline.faces(picture, found, threshold=0))
+def judge(
+    detector: Detector, samples: Iterable[Sample], batch: Batch | None = None
+) -> Iterator[Judged]:
+    """Each picture's detections at every score; one picture at a time, unless `batch` says."""
+    lenient = copy.copy(detector)
+    lenient.pipeline = copy.copy(detector.pipeline)
+    lenient.pipeline.threshold = 0
+    samples = list(samples)
+    sources = [Source(str(sample.path), Kind.PICTURE, "") for sample in samples]
+    results = run_pictures(sources, lambda _, image: lenient.detect(image), batch or Batch(1))
+    with closing(results):
+        for sample, result in zip(samples, results, strict=True):
+            if result.error is not None:
+                raise InputError(result.error)
+            yield Judged.of(sample, result.faces)
 
 
 class Labelled(NamedTuple):
@@ -141,7 +149,9 @@ class Evaluation:
         counts = self.counts or sorted({pictures // 100, pictures // 10, pictures})
         points = [("at the threshold", self.threshold)]
         if curve.faces or self.counts:
-            points += [(f"at {n} false positives", curve.threshold_at(n)) for n in counts]
+            points += [
+                (f"at {n} false positive{'s' * (n != 1)}", curve.threshold_at(n)) for n in counts
+            ]
         rows = [["", "recall", "false positives", "threshold"]]
         for name, at in points:
             recall = f"{curve.recall(at):.3f}" if curve.faces else "-"

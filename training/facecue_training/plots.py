@@ -18,7 +18,7 @@ _MOST_POINTS, _MOST_LINES = 400, 10
 
 
 def plots(evaluation: Evaluation) -> dict[str, bytes]:
-    """By title: the ROC curve, one for each way of splitting the faces, and the threshold's effect."""
+    """By title: the ROC curve, one for each split of the faces, and the threshold's effect."""
     sets = {"ROC": {"": evaluation.curve}} if evaluation.curve.faces else {}
     for title, parts in ("view", evaluation.by_view), ("group", evaluation.by_group):
         if 1 < len(parts) <= _MOST_LINES:

@@ -61,7 +61,7 @@ def _check_writable(out: Path) -> None:
 
 
 def _check_faceless(path: Path, dataset: Dataset) -> None:
-    """A model that learnt real faces as false alarms would miss faces, and nothing would say why."""
+    """A model that learnt real faces as false alarms would silently miss faces."""
     some = dataset.unlabelled[:: -(-len(dataset.unlabelled) // _LOOKED_AT)]
     with Detector(threshold=_SURE) as detector:
         doubted = [picture for picture in some if detector.detect(picture)]

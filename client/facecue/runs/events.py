@@ -5,7 +5,7 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Literal, Self
 
-from facecue.runs.formats import JsonLines, Writer, _inert, printable
+from facecue.runs.formats import JsonLines, Writer, inert, printable
 from facecue.runs.result import Result
 from facecue_common.errors import SettingError
 
@@ -54,12 +54,12 @@ class _EventCsv(Writer):
         return self
 
     def write(self, result: Result) -> None:
-        row: dict[str, object] = {"error": _inert(result.error or "")}
+        row: dict[str, object] = {"error": inert(result.error or "")}
         if isinstance(result, Event):
             face = result.faces[0]
             row |= result.summary() | {"score": face.score}
             row |= zip(("x", "y", "width", "height"), face.box, strict=True)
-        self._rows.writerow(row | {"source": _inert(result.source)})
+        self._rows.writerow(row | {"source": inert(result.source)})
         self._stream.flush()
 
 

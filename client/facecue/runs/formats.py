@@ -93,9 +93,9 @@ class Csv(Writer):
 
     def write(self, result: Result) -> None:
         size = result.width or None, result.height or None
-        start = (_inert(result.source), result.frame, result.time, *size)
+        start = (inert(result.source), result.frame, result.time, *size)
         faces = [(*face.box, face.score, *_extras(face).values()) for face in result.faces]
-        error = _inert(result.error or "")
+        error = inert(result.error or "")
         self._rows.writerows((*start, *face, error) for face in faces or [(None,) * 8])
         self._stream.flush()
 
@@ -146,7 +146,8 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
+    """With an apostrophe before whatever a spreadsheet would run as a formula."""
     return _FORMULA.sub(r"\1'", text.replace("\r", r"\r"))
 
 

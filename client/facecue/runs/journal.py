@@ -26,7 +26,7 @@ class Journal:
         """Runs whose `settings` have the same `repr` share a journal."""
         name = hashlib.sha256(ascii(settings).encode()).hexdigest()[:32]
         self._path = _state_folder() / f"{name}.jsonl"
-        self._resume, self._unfinished = resume, False
+        self._resume, self._unfinished = resume, 0
         #: How many pictures were taken from the earlier run.
         self.resumed = 0
 
@@ -47,22 +47,23 @@ class Journal:
             return
         with contextlib.ExitStack() as stack:
             file = self._open(stack)
-            on_record = _index(file, sources) if file and self._resume else {}
+            earlier = stack.enter_context(self._path.open("rb")) if file and self._resume else None
+            on_record = _index(earlier, sources) if earlier else {}
             rest = [s for s in sources if s not in on_record] if on_record else sources
             self.resumed = len(sources) - len(rest)
+            self._unfinished = len(rest)
             fresh = run(rest)
             stack.callback(getattr(fresh, "close", lambda: None))
             for source in sources:
-                if file and source in on_record:
-                    file.seek(on_record[source])
-                    yield _result(source, file.readline())
+                if earlier and source in on_record:
+                    earlier.seek(on_record[source])
+                    yield _result(source, earlier.readline())
                     continue
                 result = next(fresh)
-                if result.error is not None:
-                    self._unfinished = True
-                elif file:
+                self._unfinished -= result.error is None
+                if file and result.error is None:
                     with contextlib.suppress(OSError):
-                        os.write(file.fileno(), _line(source, result))
+                        file.write(_line(source, result))
                 yield result
 
     def _open(self, stack: contextlib.ExitStack) -> IO[bytes] | None:
@@ -71,7 +72,7 @@ class Journal:
             for old in self._path.parent.glob("*.jsonl"):
                 if time.time() - old.stat().st_mtime > _KEPT_SECONDS:
                     old.unlink()
-            file = stack.enter_context(self._path.open("a+b"))
+            file = stack.enter_context(self._path.open("ab", buffering=0))
             if not self._resume:
                 file.truncate(0)
         except OSError:
@@ -106,7 +107,7 @@ def _result(source: Source, line: bytes) -> Result:
 
 def _index(file: IO[bytes], sources: Sequence[Source]) -> dict[Source, int]:
     """Where in the file each unchanged source's record starts."""
-    starts, position = {}, file.seek(0)
+    starts, position = {}, 0
     for line in file:
         with contextlib.suppress(ValueError):
             starts[json.loads(line)[0]] = position

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
@@ -34,7 +34,9 @@ class Batch:
     fork: bool = False
 
 
-def run_pictures(sources: Sequence[Source], handle: Handler, batch: Batch) -> Iterator[Result]:
+def run_pictures(
+    sources: Sequence[Source], handle: Handler, batch: Batch
+) -> Generator[Result, None, None]:
     """One result for each source, in order. A picture that can't be read does not stop the rest."""
     workers = min(batch.workers or usable_cores(), len(sources))
     if workers < 2:

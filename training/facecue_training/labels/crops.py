@@ -11,10 +11,12 @@ import numpy as np
 
 from facecue_common.arrays import Image
 from facecue_common.errors import InputError
-from facecue_common.pictures import read_picture
+from facecue_common.pictures import picture_size, read_picture
 
 _FACES = re.compile(r"faces?|pos|positives?", re.IGNORECASE)
 _NON_FACES = re.compile(r"no[nt]?[-_ ]?faces?|neg|negatives?", re.IGNORECASE)
+#: A non-face picture with no side shorter than this is a scene, of which any part may mislead.
+_SCENE = 200
 
 
 @dataclass(frozen=True)
@@ -25,22 +27,27 @@ class Crops:
     non_faces: list[Image]
 
 
-def read_crop_folders(folder: Path, pictures: Sequence[Path]) -> Crops | None:
-    """The crops under `faces` and `non_faces`; `None` if the folder has neither."""
-    faces, non_faces, others = [], [], []
+def read_crop_folders(folder: Path, pictures: Sequence[Path]) -> tuple[Crops | None, list[Path]]:
+    """The crops under `faces` and `non_faces`, if there are any, and the other whole pictures."""
+    if _FACES.fullmatch(folder.resolve().name) and all(p.parent == folder for p in pictures):
+        raise InputError(
+            f"{folder} has no labels: if it holds face crops, name the folder above it, which "
+            "may hold only `faces` and `non_faces`"
+        )
+    faces, non_faces, scenes, others = [], [], [], []
     for picture in pictures:
         names = picture.relative_to(folder).parts[:-1]
         if any(map(_NON_FACES.fullmatch, names)):
-            non_faces.append(picture)
+            (scenes if min(picture_size(picture)) >= _SCENE else non_faces).append(picture)
         elif any(map(_FACES.fullmatch, names)):
             faces.append(picture)
         else:
             others.append(picture)
     if not faces and not non_faces:
-        return None
+        return None, list(pictures)
     if others:
         raise InputError(f"{others[0]} is in neither the faces nor the non_faces folder")
-    return Crops(list(map(read_picture, faces)), list(map(read_picture, non_faces)))
+    return Crops(list(map(read_picture, faces)), list(map(read_picture, non_faces))), scenes
 
 
 def read_crop_arrays(file: Path) -> Crops:
