@@ -13,6 +13,7 @@ from facecue_common.errors import FacecueError
 COMMANDS = {
     "detect": "find faces in pictures, folders, videos and cameras",
     "serve": "run an attention server",
+    "health": "ask whether an attention server is serving",
     "train": "train a model",
     "evaluate": "measure a model on labelled pictures",
     "saliency": "draw the saliency map and the path of attention",

@@ -1,18 +1,16 @@
 """Conversions between the protocol's messages and the types that both sides work with."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable
 
-import cv2
 import numpy as np
 
-from facecue_common.errors import InputError
-from facecue_common.frames import AttentionRequest, Frame, InputNeeds, Pixels
-from facecue_common.pyramid import NO_PIXELS, Pyramid
+from facecue_common.frames import AttentionRequest, InputNeeds, Pixels
 from facecue_common.targets import Targets
 from facecue_common.v1 import attention_pb2 as pb
 
-CHUNK_BYTES = 1 << 20
+#: Trailing metadata by which a server shows that it ended a stream on purpose, and did not die.
+ORDERLY_END = ("facecue-end", "orderly")
 _PIXELS = {
     Pixels.NONE: pb.PIXELS_NONE,
     Pixels.GREY: pb.PIXELS_GREY,
@@ -57,35 +55,6 @@ def encode_targets(targets: Targets) -> list[pb.Target]:
     ]
 
 
-def decode_targets(targets: list[pb.Target]) -> Targets:
+def decode_targets(targets: Iterable[pb.Target]) -> Targets:
     rows = [(t.x_px, t.y_px, t.size_px, t.reach_px, t.saliency) for t in targets]
     return Targets(np.array(rows, np.float32).reshape(-1, 5))
-
-
-def encode_frame(frame: Frame) -> Iterator[pb.AttendRequest]:
-    """A header, then the picture in chunks."""
-    image = frame.pyramid.image
-    payload = cv2.imencode(".png", image)[1].tobytes() if image.size else b""
-    header = pb.FrameHeader(
-        number=frame.number,
-        width_px=frame.width,
-        height_px=frame.height,
-        encoding=pb.ENCODING_PNG,
-        payload_bytes=len(payload),
-        key=frame.key,
-        feedback=encode_targets(frame.feedback),
-    )
-    yield pb.AttendRequest(frame_header=header)
-    for start in range(0, len(payload), CHUNK_BYTES):
-        yield pb.AttendRequest(frame_chunk=payload[start : start + CHUNK_BYTES])
-
-
-def decode_frame(header: pb.FrameHeader, payload: bytes) -> Frame:
-    pyramid = NO_PIXELS
-    if payload:
-        image = cv2.imdecode(np.frombuffer(payload, np.uint8), cv2.IMREAD_ANYCOLOR)
-        if image is None or image.shape[:2] != (header.height_px, header.width_px):
-            raise InputError(f"frame {header.number} is not a picture of the size in its header")
-        pyramid = Pyramid(image)
-    feedback = decode_targets(list(header.feedback))
-    return Frame(header.number, header.width_px, header.height_px, pyramid, header.key, feedback)

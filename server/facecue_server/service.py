@@ -1,61 +1,91 @@
-"""The gRPC service: one attention method for each open stream."""
+"""The gRPC service: which streams get a place, and how each one's end is reported."""
 
+import logging
+import threading
 from collections.abc import Iterator
+from urllib.parse import unquote
 
 import grpc
 
-from facecue_common import wire
-from facecue_common.errors import FacecueError, InputError, ModelError
-from facecue_common.frames import Frame
 from facecue_common.v1 import attention_pb2 as pb
 from facecue_common.v1 import attention_pb2_grpc as pb_grpc
-from facecue_server.attention.base import Resources
-from facecue_server.attention.methods import open_attention
+from facecue_common.wire import ORDERLY_END
+from facecue_server.capacity import RefusalError
+from facecue_server.session import Session, Shared
 
-MAX_FRAME_PIXELS = 300_000_000
+#: A message may quote what the client sent, and gRPC drops a status that is too long.
+_LONGEST_MESSAGE = 400
+_STOPPING = "the server is stopping"
+
+_log = logging.getLogger(__name__)
 
 
 class AttentionService(pb_grpc.AttentionServiceServicer):
-    def __init__(self, resources: Resources) -> None:
-        self._resources = resources
+    def __init__(self, shared: Shared) -> None:
+        self._shared, self._limits = shared, shared.capacity.limits
+        self._lock = threading.Lock()
+        self._sessions: set[Session] = set()
+        self._stopping = False
+        shared.metrics.streams.set_function(lambda: len(self._sessions))
 
     def Attend(  # noqa: N802
         self, requests: Iterator[pb.AttendRequest], context: grpc.ServicerContext
     ) -> Iterator[pb.AttendResponse]:
+        session = Session(requests, context, self._shared)
+        code, message = grpc.StatusCode.CANCELLED, ""
         try:
-            yield from self._attend(requests)
-        except ModelError as error:
-            context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
-        except FacecueError as error:
-            context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
+            if context.add_callback(session.close):
+                self._admit(session)
+                yield from session.responses()
+            if context.is_active():
+                code = grpc.StatusCode.OK
+        except RefusalError as refusal:
+            code, message = refusal.code, str(refusal)[:_LONGEST_MESSAGE]
+        finally:
+            session.close()
+            with self._lock:
+                self._sessions.discard(session)
+            self._report(session, code, message)
+        if message:
+            context.set_trailing_metadata((ORDERLY_END,))
+            context.abort(code, message)
 
-    def _attend(self, requests: Iterator[pb.AttendRequest]) -> Iterator[pb.AttendResponse]:
-        first = next(requests, pb.AttendRequest())
-        if not first.HasField("hello"):
-            raise InputError("a stream must open with Hello")
-        attention = open_attention(wire.decode_request(first.hello), self._resources)
-        limits = pb.Limits(max_frame_pixels=MAX_FRAME_PIXELS, max_chunk_bytes=wire.CHUNK_BYTES)
-        welcome = pb.Welcome(needs=wire.encode_needs(attention.needs), limits=limits)
-        yield pb.AttendResponse(welcome=welcome)
-        for frame in _frames(requests):
-            for targets in attention.attend(frame):
-                batch = pb.TargetBatch(
-                    frame_number=frame.number, targets=wire.encode_targets(targets)
-                )
-                yield pb.AttendResponse(target_batch=batch)
-            yield pb.AttendResponse(frame_end=pb.FrameEnd(frame_number=frame.number))
+    def drain(self) -> None:
+        """End each stream after the frame in hand, and take no more."""
+        with self._lock:
+            self._stopping = True
+            for session in self._sessions:
+                session.finish(RefusalError(grpc.StatusCode.UNAVAILABLE, _STOPPING))
+
+    def _admit(self, session: Session) -> None:
+        with self._lock:
+            if self._stopping:
+                raise RefusalError(grpc.StatusCode.UNAVAILABLE, _STOPPING)
+            own = {other for other in self._sessions if other.peer == session.peer}
+            if len(own) >= self._limits.streams_a_connection:
+                self._make_room(own, f"one connection may have {len(own)} streams")
+            elif len(self._sessions) >= self._limits.streams:
+                self._make_room(self._sessions, f"it takes {self._limits.streams} streams")
+            self._sessions.add(session)
+
+    def _make_room(self, rivals: set[Session], limit: str) -> None:
+        slowest = max(rivals, key=lambda session: session.waited)
+        if slowest.waited < self._limits.yield_seconds:
+            raise RefusalError(grpc.StatusCode.RESOURCE_EXHAUSTED, f"the server is full: {limit}")
+        self._sessions.remove(slowest)
+        slowest.evict(
+            RefusalError(grpc.StatusCode.UNAVAILABLE, "the server is full, and this stream idle")
+        )
+
+    def _report(self, session: Session, code: grpc.StatusCode, message: str) -> None:
+        self._shared.metrics.ended.labels(code.name).inc()
+        work = f"{session.frames} frames of {session.method}" if session.method else "no frames"
+        if message and code is not grpc.StatusCode.CANCELLED and message != _STOPPING:
+            _log.warning("%s: %s, then %s: %s", peer_name(session.peer), work, code.name, message)
+        else:
+            _log.info("%s: %s", peer_name(session.peer), work)
 
 
-def _frames(requests: Iterator[pb.AttendRequest]) -> Iterator[Frame]:
-    for request in requests:
-        if not request.HasField("frame_header"):
-            raise InputError("a frame must start with a FrameHeader")
-        header, payload = request.frame_header, bytearray()
-        if header.width_px * header.height_px > MAX_FRAME_PIXELS:
-            raise InputError(f"a frame may have at most {MAX_FRAME_PIXELS:,} pixels")
-        while len(payload) < header.payload_bytes:
-            chunk = next(requests, pb.AttendRequest()).frame_chunk
-            if not chunk:
-                raise InputError(f"frame {header.number} ended before its payload did")
-            payload += chunk
-        yield wire.decode_frame(header, bytes(payload))
+def peer_name(peer: str) -> str:
+    """The address in what gRPC calls a peer."""
+    return unquote(peer.partition(":")[2])

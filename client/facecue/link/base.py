@@ -2,19 +2,53 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol, get_args
 
+from facecue_common.errors import ServerError, SettingError
 from facecue_common.frames import AttentionRequest, Frame, InputNeeds, Pixels
 from facecue_common.pyramid import NO_PIXELS, Pyramid
 from facecue_common.targets import NO_TARGETS, Targets
 
+Compression = Literal["auto", "none", "lossless", "lossy"]
+
 
 @dataclass(frozen=True)
 class Server:
-    """An attention server, and how to talk to it."""
+    """An attention server, and how to talk to it.
 
-    address: str
+    Args:
+        address: the connection string that `facecue serve` shows, `@FILE` for a file that holds
+            one, or `HOST:PORT` for a server on loopback.
+        compression: how pictures travel. `auto` is `lossy`, but on loopback `none` for all except
+            video files above 720p.
+        patience: for how many seconds to try to win back a lost server.
+        wait: wait for the first contact without limit, as live sources do.
+        authority: a PEM file of the authorities to trust in place of the system's, for a
+            connection string that pins no certificate.
+    """
+
+    #: Kept out of `repr`, since a connection string holds the token.
+    address: str = field(repr=False)
+    compression: Compression = "auto"
+    patience: float = 60
+    wait: bool = False
+    authority: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.compression not in get_args(Compression):
+            choices = ", ".join(get_args(Compression))
+            raise SettingError(f"unknown compression {self.compression!r}; choose from {choices}")
+        if not self.patience >= 0:
+            raise SettingError(f"patience must be 0 seconds or more, not {self.patience}")
+
+
+class StaleFramesError(ServerError):
+    """A live stream's link broke, and its unanswered frames are dropped.
+
+    The stream can go on. Its next frame is a key frame, or ends like this if the link is down.
+    """
 
 
 class Stream(ABC):
@@ -27,7 +61,10 @@ class Stream(ABC):
     _sent = 0
 
     def send(self, picture: Pyramid, key: bool = True, feedback: Targets = NO_TARGETS) -> None:
-        """Hand over as little of the picture as the method needs."""
+        """Hand over as little of the picture as the method needs.
+
+        The picture must stay as it is until its targets have been read.
+        """
         pixels, octave = self.needs.pixels, self.needs.octave
         width, height = picture.width >> octave, picture.height >> octave
         if pixels is Pixels.NONE or not width * height:
@@ -39,7 +76,13 @@ class Stream(ABC):
         self._sent += 1
 
     def receive(self) -> Iterator[Targets]:
-        """The targets of the oldest unanswered frame, in the picture's own pixels, as they come."""
+        """The targets of the oldest unanswered frame, in the picture's own pixels, as they come.
+
+        Raises:
+            InputError: the server can't take this frame.
+            StaleFramesError: in a live stream, after a break.
+            ServerError: the server is lost for good.
+        """
         for targets in self._receive():
             yield targets.scaled(2**self.needs.octave)
 
@@ -57,6 +100,6 @@ class Link(Protocol):
     """A way to reach attention."""
 
     def open(self, request: AttentionRequest, live: bool = False) -> Stream:
-        """Start a stream. A `live` one waits for a lost server without limit."""
+        """Start a stream. A `live` one never gives up on its server."""
 
     def close(self) -> None: ...

@@ -24,6 +24,9 @@ class Encoding(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     ENCODING_UNSPECIFIED: _ClassVar[Encoding]
     ENCODING_PNG: _ClassVar[Encoding]
+    ENCODING_JPEG: _ClassVar[Encoding]
+    ENCODING_RAW: _ClassVar[Encoding]
+    ENCODING_H264: _ClassVar[Encoding]
 SOURCE_KIND_UNSPECIFIED: SourceKind
 SOURCE_KIND_STILLS: SourceKind
 SOURCE_KIND_VIDEO: SourceKind
@@ -33,6 +36,9 @@ PIXELS_GREY: Pixels
 PIXELS_COLOUR: Pixels
 ENCODING_UNSPECIFIED: Encoding
 ENCODING_PNG: Encoding
+ENCODING_JPEG: Encoding
+ENCODING_RAW: Encoding
+ENCODING_H264: Encoding
 
 class AttendRequest(_message.Message):
     __slots__ = ("hello", "frame_header", "frame_chunk")
@@ -78,12 +84,14 @@ class Hello(_message.Message):
     def __init__(self, method: _Optional[str] = ..., weights_digest: _Optional[str] = ..., min_face_px: _Optional[float] = ..., max_face_px: _Optional[float] = ..., source_kind: _Optional[_Union[SourceKind, str]] = ..., options: _Optional[_Mapping[str, float]] = ...) -> None: ...
 
 class Welcome(_message.Message):
-    __slots__ = ("needs", "limits")
+    __slots__ = ("needs", "limits", "instance")
     NEEDS_FIELD_NUMBER: _ClassVar[int]
     LIMITS_FIELD_NUMBER: _ClassVar[int]
+    INSTANCE_FIELD_NUMBER: _ClassVar[int]
     needs: InputNeeds
     limits: Limits
-    def __init__(self, needs: _Optional[_Union[InputNeeds, _Mapping]] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ...) -> None: ...
+    instance: str
+    def __init__(self, needs: _Optional[_Union[InputNeeds, _Mapping]] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., instance: _Optional[str] = ...) -> None: ...
 
 class InputNeeds(_message.Message):
     __slots__ = ("pixels", "halvings")
@@ -94,15 +102,17 @@ class InputNeeds(_message.Message):
     def __init__(self, pixels: _Optional[_Union[Pixels, str]] = ..., halvings: _Optional[int] = ...) -> None: ...
 
 class Limits(_message.Message):
-    __slots__ = ("max_frame_pixels", "max_chunk_bytes")
+    __slots__ = ("max_frame_pixels", "max_chunk_bytes", "max_frames_in_flight")
     MAX_FRAME_PIXELS_FIELD_NUMBER: _ClassVar[int]
     MAX_CHUNK_BYTES_FIELD_NUMBER: _ClassVar[int]
+    MAX_FRAMES_IN_FLIGHT_FIELD_NUMBER: _ClassVar[int]
     max_frame_pixels: int
     max_chunk_bytes: int
-    def __init__(self, max_frame_pixels: _Optional[int] = ..., max_chunk_bytes: _Optional[int] = ...) -> None: ...
+    max_frames_in_flight: int
+    def __init__(self, max_frame_pixels: _Optional[int] = ..., max_chunk_bytes: _Optional[int] = ..., max_frames_in_flight: _Optional[int] = ...) -> None: ...
 
 class FrameHeader(_message.Message):
-    __slots__ = ("number", "width_px", "height_px", "encoding", "payload_bytes", "key", "feedback")
+    __slots__ = ("number", "width_px", "height_px", "encoding", "payload_bytes", "key", "feedback", "pixels", "first_chunk")
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     WIDTH_PX_FIELD_NUMBER: _ClassVar[int]
     HEIGHT_PX_FIELD_NUMBER: _ClassVar[int]
@@ -110,6 +120,8 @@ class FrameHeader(_message.Message):
     PAYLOAD_BYTES_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
     FEEDBACK_FIELD_NUMBER: _ClassVar[int]
+    PIXELS_FIELD_NUMBER: _ClassVar[int]
+    FIRST_CHUNK_FIELD_NUMBER: _ClassVar[int]
     number: int
     width_px: int
     height_px: int
@@ -117,7 +129,9 @@ class FrameHeader(_message.Message):
     payload_bytes: int
     key: bool
     feedback: _containers.RepeatedCompositeFieldContainer[Target]
-    def __init__(self, number: _Optional[int] = ..., width_px: _Optional[int] = ..., height_px: _Optional[int] = ..., encoding: _Optional[_Union[Encoding, str]] = ..., payload_bytes: _Optional[int] = ..., key: _Optional[bool] = ..., feedback: _Optional[_Iterable[_Union[Target, _Mapping]]] = ...) -> None: ...
+    pixels: Pixels
+    first_chunk: bytes
+    def __init__(self, number: _Optional[int] = ..., width_px: _Optional[int] = ..., height_px: _Optional[int] = ..., encoding: _Optional[_Union[Encoding, str]] = ..., payload_bytes: _Optional[int] = ..., key: _Optional[bool] = ..., feedback: _Optional[_Iterable[_Union[Target, _Mapping]]] = ..., pixels: _Optional[_Union[Pixels, str]] = ..., first_chunk: _Optional[bytes] = ...) -> None: ...
 
 class Target(_message.Message):
     __slots__ = ("x_px", "y_px", "size_px", "reach_px", "saliency")

@@ -1,0 +1,76 @@
+"""Frames made ready for the wire, in a form that can be sent again."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from facecue.link.base import Compression
+from facecue_common import wire
+from facecue_common.frames import Frame
+from facecue_common.payloads import PayloadEncoder
+from facecue_common.v1 import attention_pb2 as pb
+
+#: On a slow link, small chunks let the server see progress; on a fast one they cost time.
+_COMPRESSED_CHUNK_BYTES = 128 << 10
+#: Frames kept for a replay are compressed from this size on, even on loopback: 720p is just under.
+_LARGEST_KEPT_RAW = 1_000_000
+#: The sides that the encoders take.
+_H264_SIDES, _LONGEST_PICTURE = range(16, 8193), 65_000
+
+
+@dataclass(frozen=True, slots=True)
+class Parcel:
+    header: pb.FrameHeader
+    payload: memoryview
+
+    def requests(self, chunk_bytes: int) -> Iterator[pb.AttendRequest]:
+        if self.header.encoding != pb.ENCODING_RAW:
+            chunk_bytes = min(chunk_bytes, _COMPRESSED_CHUNK_BYTES)
+        first = pb.AttendRequest(frame_header=self.header)
+        first.frame_header.first_chunk = bytes(self.payload[:chunk_bytes])
+        yield first
+        for start in range(chunk_bytes, len(self.payload), chunk_bytes):
+            yield pb.AttendRequest(frame_chunk=bytes(self.payload[start : start + chunk_bytes]))
+
+
+class Packer:
+    """Chooses how one stream's frames travel, by nothing that depends on timing.
+
+    Args:
+        local: whether the server is on this machine.
+        kept: whether parcels outlive their answers, and so the images that they were made from.
+    """
+
+    def __init__(self, compression: Compression, local: bool, video: bool, kept: bool) -> None:
+        self._compression, self._local, self._video, self._kept = compression, local, video, kept
+        self._encoder = PayloadEncoder()
+
+    def pack(self, frame: Frame) -> Parcel:
+        header = pb.FrameHeader(
+            number=frame.number,
+            width_px=frame.width,
+            height_px=frame.height,
+            key=frame.key,
+            feedback=wire.encode_targets(frame.feedback),
+        )
+        image, payload = frame.pyramid.image, memoryview(b"")
+        if image.size:
+            header.encoding = self._encoding(frame.width, frame.height)
+            header.pixels = pb.PIXELS_COLOUR if image.ndim == 3 else pb.PIXELS_GREY
+            payload = self._encoder.encode(header, image)
+            header.payload_bytes = len(payload)
+        if self._kept and header.encoding == pb.ENCODING_RAW:
+            payload = memoryview(bytes(payload))
+        return Parcel(header, payload)
+
+    def _encoding(self, width: int, height: int) -> pb.Encoding:
+        compression = self._compression
+        if compression == "auto":
+            bulky = self._kept and width * height > _LARGEST_KEPT_RAW
+            compression = "none" if self._local and not bulky else "lossy"
+        if compression == "none" or max(width, height) > _LONGEST_PICTURE:
+            return pb.ENCODING_RAW
+        if compression == "lossless":
+            return pb.ENCODING_PNG
+        if self._video and width in _H264_SIDES and height in _H264_SIDES:
+            return pb.ENCODING_H264
+        return pb.ENCODING_JPEG

@@ -1,0 +1,86 @@
+"""A frame's pixels as they travel, in each of the protocol's encodings."""
+
+import io
+import struct
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+
+from facecue_common.arrays import Image
+from facecue_common.errors import InputError
+from facecue_common.v1 import attention_pb2 as pb
+
+if TYPE_CHECKING:
+    from facecue_common.h264 import H264Decoder, H264Encoder
+
+_JPEG_QUALITY = 90
+
+
+class PayloadEncoder:
+    """For one stream, since H.264 describes a frame by the one before."""
+
+    def __init__(self) -> None:
+        self._video: H264Encoder | None = None
+        self._size = (0, 0)
+
+    def encode(self, header: pb.FrameHeader, image: Image) -> memoryview:
+        """A raw payload shares the image's memory."""
+        if header.encoding == pb.ENCODING_RAW:
+            return np.ascontiguousarray(image).reshape(-1).data
+        if header.encoding == pb.ENCODING_PNG:
+            return cv2.imencode(".png", image)[1].reshape(-1).data
+        if header.encoding == pb.ENCODING_JPEG:
+            settings = [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY]
+            return cv2.imencode(".jpg", image, settings)[1].reshape(-1).data
+        size = header.width_px, header.height_px
+        if not self._video or header.key or size != self._size:
+            # Imported here because PyAV takes long to load, and stills have no use for it.
+            from facecue_common.h264 import H264Encoder
+
+            self._video, self._size = H264Encoder(*size), size
+        return memoryview(self._video.encode(image))
+
+
+class PayloadDecoder:
+    """For one stream. Nothing larger than its header says is decoded."""
+
+    def __init__(self) -> None:
+        self._video: H264Decoder | None = None
+        self._size = (0, 0)
+
+    def decode(self, header: pb.FrameHeader, payload: bytes | bytearray) -> Image:
+        size, grey = (header.width_px, header.height_px), header.pixels == pb.PIXELS_GREY
+        if header.encoding == pb.ENCODING_RAW:
+            return _raw(payload, size, grey)
+        if header.encoding in (pb.ENCODING_PNG, pb.ENCODING_JPEG):
+            return _picture(payload, size, grey, header.encoding == pb.ENCODING_PNG)
+        if header.encoding != pb.ENCODING_H264:
+            raise InputError("its encoding is not one that this server knows")
+        if not self._video or header.key or size != self._size:
+            from facecue_common.h264 import H264Decoder
+
+            self._video, self._size = H264Decoder(*size), size
+        return self._video.decode(payload, grey)
+
+
+def _raw(payload: bytes | bytearray, size: tuple[int, int], grey: bool) -> Image:
+    width, height = size
+    if len(payload) != (wanted := width * height * (1 if grey else 3)):
+        raise InputError(f"its raw pixels take {wanted:,} bytes, not {len(payload):,}")
+    return np.frombuffer(payload, np.uint8).reshape((height, width) if grey else (height, width, 3))
+
+
+def _picture(payload: bytes | bytearray, size: tuple[int, int], grey: bool, png: bool) -> Image:
+    from PIL.JpegImagePlugin import JpegImageFile
+    from PIL.PngImagePlugin import PngImageFile
+
+    flags = (cv2.IMREAD_GRAYSCALE if grey else cv2.IMREAD_COLOR) | cv2.IMREAD_IGNORE_ORIENTATION
+    try:
+        fits = (PngImageFile if png else JpegImageFile)(io.BytesIO(payload)).size == size
+        image = cv2.imdecode(np.frombuffer(payload, np.uint8), flags) if fits else None
+    except (OSError, SyntaxError, ValueError, struct.error, cv2.error):
+        image = None
+    if image is None or image.shape[1::-1] != size:
+        raise InputError(f"it is not a whole {'PNG' if png else 'JPEG'} of the size in its header")
+    return image

@@ -1,0 +1,147 @@
+"""A server's key, certificate and token: made once, and kept for their owner alone."""
+
+import contextlib
+import datetime
+import logging
+import os
+import re
+import secrets
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from facecue_common.connection import CERTIFICATE_NAME, TOKEN, fingerprint
+from facecue_common.errors import ServerError
+
+_SHORTEST_TOKEN = 16
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Identity:
+    """A private key and its certificate chain, in PEM form."""
+
+    key: bytes = field(repr=False)
+    chain: bytes
+    #: For a certificate that the server made: what clients know it by.
+    pin: str
+    #: For any other: the hosts that it is good for.
+    hosts: list[str]
+
+
+def default_folder() -> Path:
+    settings = os.environ.get("XDG_CONFIG_HOME") or os.environ.get("APPDATA")
+    return (Path(settings) if settings else Path.home() / ".config") / "facecue"
+
+
+def kept_token(folder: Path) -> str:
+    path = folder / "token"
+    token = _kept(path, lambda: secrets.token_hex(16).encode()).decode(errors="replace").strip()
+    if len(token) < _SHORTEST_TOKEN or not re.fullmatch(TOKEN, token, re.ASCII):
+        raise ServerError(
+            f"{path} must hold {_SHORTEST_TOKEN} or more letters, digits and ._~+=-; "
+            "delete it to have a new token made"
+        )
+    return token
+
+
+def kept_identity(folder: Path) -> Identity:
+    key_file, certificate_file = folder / "key.pem", folder / "certificate.pem"
+    try:
+        key = _kept(key_file, _new_key)
+        chain = _kept(certificate_file, lambda: _self_signed(key))
+        certificate = _matching(key, chain)
+    except (ValueError, TypeError) as error:
+        raise ServerError(
+            f"{key_file} and {certificate_file.name} are damaged or don't match: restore them, or "
+            "delete both and give clients the new connection string"
+        ) from error
+    pin = fingerprint(certificate.public_bytes(serialization.Encoding.DER))
+    return Identity(key, chain, pin, [])
+
+
+def own_identity(certificate_file: Path, key_file: Path) -> Identity:
+    """A certificate that the user brings. It is not pinned, so that it can be renewed."""
+    key, chain = key_file.read_bytes(), certificate_file.read_bytes()
+    try:
+        certificate = _matching(key, chain)
+        names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    except TypeError as error:
+        raise ServerError(f"{key_file} has a passphrase, which a server can't ask for") from error
+    except x509.ExtensionNotFound as error:
+        raise ServerError(f"{certificate_file} has no subject alternative name") from error
+    except ValueError as error:
+        raise ServerError(
+            f"{certificate_file} and {key_file} are not a PEM certificate and its key"
+        ) from error
+    if (end := certificate.not_valid_after_utc) < datetime.datetime.now(datetime.UTC):
+        raise ServerError(f"{certificate_file} expired on {end:%Y-%m-%d}")
+    hosts = [*names.get_values_for_type(x509.DNSName), *names.get_values_for_type(x509.IPAddress)]
+    return Identity(key, chain, "", [str(host) for host in hosts if "*" not in str(host)])
+
+
+def write_private(path: Path, text: str) -> None:
+    with _draft(path, text.encode()) as draft:
+        draft.replace(path)
+
+
+def _kept(path: Path, make: Callable[[], bytes]) -> bytes:
+    """A file's content, made if there is none. Servers that start together end up with the same."""
+    if not path.exists():
+        with _draft(path, make()) as draft, contextlib.suppress(FileExistsError):
+            os.link(draft, path)
+    elif os.name == "posix" and path.stat().st_mode & 0o077:
+        try:
+            path.chmod(0o600)
+        except OSError:
+            _log.warning("others can read %s, and its permissions can't be changed", path)
+    return path.read_bytes()
+
+
+@contextlib.contextmanager
+def _draft(path: Path, content: bytes) -> Iterator[Path]:
+    """A whole file beside `path`, which only its owner has ever been able to read."""
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(descriptor)
+        yield Path(name)
+    finally:
+        Path(name).unlink(missing_ok=True)
+
+
+def _new_key() -> bytes:
+    return ec.generate_private_key(ec.SECP256R1()).private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+
+
+def _self_signed(key_pem: bytes) -> bytes:
+    key = serialization.load_pem_private_key(key_pem, None)
+    if not isinstance(key, ec.EllipticCurvePrivateKey):
+        raise TypeError("not a key that this server made")
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, CERTIFICATE_NAME)])
+    # Valid at any date, since small boards often start with a wrong clock.
+    dates = datetime.datetime(1970, 1, 1), datetime.datetime(9999, 12, 31)
+    return (
+        x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number(), *dates)
+        .add_extension(x509.SubjectAlternativeName([x509.DNSName(CERTIFICATE_NAME)]), False)
+        .sign(key, hashes.SHA256())
+        .public_bytes(serialization.Encoding.PEM)
+    )
+
+
+def _matching(key: bytes, chain: bytes) -> x509.Certificate:
+    certificate = x509.load_pem_x509_certificates(chain)[0]
+    if certificate.public_key() != serialization.load_pem_private_key(key, None).public_key():
+        raise ValueError("the key is another certificate's")
+    return certificate
