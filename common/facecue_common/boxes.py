@@ -5,6 +5,10 @@ import numpy as np
 
 from facecue_common.arrays import Array
 
+#: Two boxes show one face if their IoU, or the share of one that lies in the other, is above these.
+_OVERLAP, _NESTED = 0.3, 0.7
+_BLOCK = 256
+
 
 def centred(centres: Array, sides: Array) -> Array:
     """Boxes around (n, 2) centres, with (n, 2) sides or (n, 1) for squares."""
@@ -45,3 +49,21 @@ def suppress(boxes: Array, scores: Array, overlap: float) -> Array:
         return np.arange(len(boxes))
     # OpenCV takes no scores under zero.
     return np.asarray(cv2.dnn.NMSBoxes(boxes, scores - scores.min() + 1, 0, overlap))  # type: ignore[arg-type]
+
+
+def merge(boxes: Array, scores: Array) -> Array:
+    """Indices, best first, of one box for each face."""
+    kept = suppress(boxes, scores, _OVERLAP)
+    if len(kept) < 2:
+        return kept
+    boxes = boxes.take(kept, 0)
+    areas = boxes[:, 2] * boxes[:, 3]
+    nested = np.empty(len(kept), bool)
+    for start in range(0, len(kept), _BLOCK):
+        rows, end = slice(start, start + _BLOCK), start + _BLOCK
+        shares = intersections(boxes[rows], boxes[:end]) / np.minimum(
+            areas[rows, None], areas[:end]
+        )
+        # A box always holds itself, so an earlier hit means a better box.
+        nested[rows] = (shares > _NESTED).argmax(axis=1) < np.arange(start, start + len(shares))
+    return kept[~nested]

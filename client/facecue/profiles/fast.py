@@ -8,19 +8,18 @@ from facecue.classifiers import Linear, RbfMachine, TwoStage, probability
 from facecue.profiles.base import NO_DETECTIONS, Detections, Profile, SearchSettings
 from facecue.stats import Stats
 from facecue_common.arrays import Array
-from facecue_common.boxes import centred, intersections, suppress
+from facecue_common.boxes import centred, centres_of, merge, sizes_of
 from facecue_common.graphs import Graph
 from facecue_common.model_files import Model, Part
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
 
 _BATCH = 256
-#: Boxes that overlap more than this, or of which one holds more than `_NESTED` of the other, are
-#: one face.
-_OVERLAP, _NESTED = 0.3, 0.7
 #: Around a target without a size: the ratio between sizes tried, the step between windows as a
 #: share of their size, and how far they reach unless the target says.
 _SIZE_STEP, _STRIDE, _REACH = 1.45, 0.35, 12
+#: The logit from which such a window gets a second look, centred on its regressed box.
+_SECOND_LOOK = -1.0
 
 
 class WindowFilters:
@@ -49,8 +48,9 @@ class FastProfile(Profile):
         self._pca = Linear.from_part(parts["pca"])
         self._classifier = TwoStage.from_parts(parts, "classifier")
         self._box = Linear.from_part(parts["box"])
-        self._yaw_axes = Linear.from_part(parts["yaw_axes"])
-        self._yaw = RbfMachine.from_part(parts["yaw"])
+        self._yaw = None
+        if "yaw" in parts:
+            self._yaw = Linear.from_part(parts["yaw_axes"]), RbfMachine.from_part(parts["yaw"])
         # Saliency has a known meaning only when it comes from this model's own attention.
         scoring = "score_with_saliency" if settings.attention == "learned" else "score"
         self._gain, self._saliency_gain = parts[scoring].arrays["weights"].tolist()
@@ -58,12 +58,11 @@ class FastProfile(Profile):
 
     def find(self, picture: Pyramid, batches: Iterable[Targets], stats: Stats) -> Detections:
         found = []
-        for targets in self._windows(picture, batches):
-            responses = self._filters(picture, targets).astype(float)
-            margins = self._classifier(self._pca(responses), stats)
-            logits = self._gain * margins + self._saliency_gain * targets.saliencies + self._bias
-            alive = margins > -np.inf
-            found.append((targets.rows[alive], responses[alive], logits[alive]))
+        for batch in batches:
+            sized = batch.sizes > 0
+            if not sized.all():
+                batch = Targets.join([batch[sized], *self._sized(picture, batch[~sized], stats)])
+            found += self._survivors(picture, batch, stats)
         if not found:
             return NO_DETECTIONS
         rows, responses, logits = (
@@ -72,21 +71,34 @@ class FastProfile(Profile):
         boxes = regressed_boxes(Targets(rows), self._box(responses))
         # Rounded, because the last bits of a matrix product depend on the size of its batch.
         kept = merge(boxes, logits.round(8))
-        yaws = self._yaw(self._yaw_axes(responses[kept]))
-        return Detections(boxes[kept], probability(logits[kept]), yaws.clip(-90, 90))
+        yaws = None
+        if self._yaw:
+            axes, regressor = self._yaw
+            yaws = np.maximum(np.minimum(regressor(axes(responses.take(kept, 0))), 90), -90)
+        return Detections(boxes.take(kept, 0), probability(logits[kept]), yaws)
 
-    def _windows(self, picture: Pyramid, batches: Iterable[Targets]) -> Iterator[Targets]:
-        for batch in batches:
-            sized = batch.sizes > 0
-            groups = (
-                [batch] if sized.all() else [batch[sized], *self._around(picture, batch[~sized])]
-            )
-            for targets in groups:
-                for start in range(0, len(targets), _BATCH):
-                    yield targets[start : start + _BATCH]
+    def _survivors(
+        self, picture: Pyramid, batch: Targets, stats: Stats
+    ) -> Iterator[tuple[Array, Array, Array]]:
+        """The rows, filter responses and logits of the sized targets that the FLD lets through."""
+        for start in range(0, len(batch), _BATCH):
+            targets = batch[start : start + _BATCH]
+            responses = self._filters(picture, targets).astype(float)
+            margins = self._classifier(self._pca(responses), stats)
+            logits = self._gain * margins + self._saliency_gain * targets.saliencies + self._bias
+            alive = (margins > -np.inf).nonzero()[0]
+            if len(alive):
+                yield targets.rows.take(alive, 0), responses.take(alive, 0), logits[alive]
+
+    def _sized(self, picture: Pyramid, targets: Targets, stats: Stats) -> Iterator[Targets]:
+        """Search around targets without a size, and point again at whatever may be a face."""
+        for windows in self._around(picture, targets):
+            for rows, responses, logits in self._survivors(picture, windows, stats):
+                boxes = regressed_boxes(Targets(rows), self._box(responses))[logits > _SECOND_LOOK]
+                yield Targets.at(centres_of(boxes).round(3), 0, sizes_of(boxes).round(3))
 
     def _around(self, picture: Pyramid, targets: Targets) -> Iterator[Targets]:
-        """Windows of every wanted size around targets that have none."""
+        """Windows of every wanted size."""
         extent = np.array([picture.width, picture.height])
         size = self.settings.min_face * _SIZE_STEP**0.5
         while size < min(self.settings.max_face, *extent) * _SIZE_STEP**0.5:
@@ -104,21 +116,3 @@ def regressed_boxes(targets: Targets, corrections: Array) -> Array:
     """Apply (n, 4) shifts and log ratios of width and height, relative to the targets' sizes."""
     sizes = targets.rows[:, 2:3]
     return centred(targets.centres + sizes * corrections[:, :2], sizes * np.exp(corrections[:, 2:]))
-
-
-def merge(boxes: Array, scores: Array) -> Array:
-    """Indices, best first, of one box for each face."""
-    kept = suppress(boxes, scores, _OVERLAP)
-    if len(kept) < 2:
-        return kept
-    boxes = boxes[kept]
-    areas = boxes[:, 2] * boxes[:, 3]
-    nested = np.zeros(len(kept), bool)
-    for start in range(0, len(kept), _BATCH):
-        rows, end = slice(start, start + _BATCH), start + _BATCH
-        shares = intersections(boxes[rows], boxes[:end]) / np.minimum(
-            areas[rows, None], areas[:end]
-        )
-        # A box always holds itself, so an earlier hit means a better box.
-        nested[rows] = (shares > _NESTED).argmax(axis=1) < np.arange(start, start + len(shares))
-    return kept[~nested]

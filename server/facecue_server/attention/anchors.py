@@ -3,10 +3,10 @@
 import numpy as np
 
 #: The network answers once for each square of this many pixels.
-CELL = 16
+CELL = 20
 #: x, y within a cell and typical face size of each answer: four for small faces, one for large.
-ANCHORS = np.array([(4, 4, 26), (12, 4, 26), (4, 12, 26), (12, 12, 26), (8, 8, 56)], float)
+ANCHORS = np.array([(5, 5, 28), (15, 5, 28), (5, 15, 28), (15, 15, 28), (10, 10, 64)], float)
 #: An answer is a logit, shifts in x and y in units of the anchor's size, and a log size ratio.
 OUTPUTS = 4
 #: The network's input must be a multiple of this many pixels wide.
-WIDTH_MULTIPLE = 8
+WIDTH_MULTIPLE = 10

@@ -20,10 +20,10 @@ from facecue_server.attention.anchors import ANCHORS, CELL, OUTPUTS, WIDTH_MULTI
 from facecue_server.attention.base import Attention, Resources
 
 #: The face sizes that the network covers well within one octave.
-SMALLEST, LARGEST = 20, 80
+SMALLEST, LARGEST = 20, 90
 #: An answer depends on no pixel farther than this from its cell.
-HALO = 48
-_TILE = 2048
+HALO = 60
+_TILE = 2000
 #: Two targets that overlap more than this point at the same face.
 _OVERLAP = 0.4
 #: Octaves smaller than this are answered together: a message each would cost too much.
@@ -136,7 +136,7 @@ class LearnedAttention(Attention):
 
     def _cells(self, pixels: Image) -> Array:
         """The network's (rows, columns, answers x outputs) levels."""
-        below, beside = -pixels.shape[0] % 4, -pixels.shape[1] % WIDTH_MULTIPLE
+        below, beside = -pixels.shape[0] % (CELL // 4), -pixels.shape[1] % WIDTH_MULTIPLE
         if below or beside:
             pixels = cv2.copyMakeBorder(pixels, 0, below, 0, beside, cv2.BORDER_CONSTANT)
         return self._network(pixels[None])[0]

@@ -11,7 +11,7 @@ from facecue_training.fast.corpus import Corpus
 from facecue_training.fast.network import Layer, Learner, Network
 
 LAYERS = (
-    Layer(16, kernel=4, stride=4, padding=0),
+    Layer(16, kernel=5, stride=5, padding=0),
     Layer(32, stride=2),
     Layer(32),
     Layer(64, stride=2),
@@ -19,11 +19,11 @@ LAYERS = (
     Layer(64),
 )
 
-_SIDE = 128
+_SIDE = 140
 _FACES, _ANYWHERE, _REPLAYED = 38, 14, 12
 _FALSE_TARGETS_A_STEP = 10
 #: Faces are shown between these sizes; an anchor answers for sizes within `_REACH` of its own.
-_SMALLEST, _LARGEST, _REACH = 17, 92, 1.65
+_SMALLEST, _LARGEST, _REACH = 17, 104, 1.65
 
 
 def _anchor_grid() -> Array:
@@ -73,24 +73,23 @@ class AttentionLesson:
         others = corpus.draw_anywhere(_ANYWHERE, rng), rng.choice(false_targets, _REPLAYED)
         spots = np.concatenate([faces, *others])
         count = len(spots)
-        largest = np.clip(2 * spots["size"], _SMALLEST, _LARGEST)
+        largest = np.clip(2.3 * spots["size"], _SMALLEST, _LARGEST)
         sizes = _SMALLEST * (largest / _SMALLEST) ** rng.random(count)
         sizes[_FACES : _FACES + _ANYWHERE] = 32
         places = rng.uniform(0.06, 0.94, (count, 2)) * _SIDE
         places[_FACES:] = rng.uniform(0.3, 0.7, (count - _FACES, 2)) * _SIDE
         views = np.zeros((count, _SIDE, _SIDE, 3), np.uint8)
-        if corpus.has_faceless_pictures:
-            # Small pictures leave much of a view empty: put scenery behind most of them.
-            scenery = corpus.draw_anywhere(_FACES * 2 // 3, rng, faceless=True)
-            n = len(scenery)
+        # Small pictures leave much of a view empty: put scenery behind most of them.
+        if n := _FACES * 2 // 3 * corpus.has_faceless_pictures:
+            scenery = corpus.draw_anywhere(n, rng, faceless=True)
             matrices = augment.view_matrices(
                 scenery, np.full(n, 40), np.full((n, 2), _SIDE / 2), rng
             )
             augment.render(corpus, scenery, matrices, views[:n])
         matrices = augment.view_matrices(spots, sizes, places, rng)
-        augment.render(corpus, spots, matrices, views)
-        augment.occlude(views[:_FACES], places, sizes, rng)
-        augment.degrade(views, spots["grey"], np.minimum(sizes, 40), rng)
+        augment.render(corpus, spots, matrices, views, over=n)
+        augment.occlude(views[:_FACES], places, sizes, views[-_REPLAYED:], rng)
+        augment.degrade(views, spots, np.minimum(sizes, 48), rng)
         return spots, matrices, views
 
     def _labels(self, spots: Array, matrices: Array) -> tuple[Array, Array]:
@@ -105,7 +104,7 @@ class AttentionLesson:
 
         dx, dy = centres[:, :1] - _GRID[:, 0], centres[:, 1:] - _GRID[:, 1]
         distances = np.maximum(np.abs(dx), np.abs(dy))
-        face, anchor = np.nonzero(distances < np.maximum(0.55 * sizes, 9)[:, None])
+        face, anchor = np.nonzero(distances < np.maximum(0.55 * sizes, 11)[:, None])
         ratios = np.log(sizes[face] / _GRID[anchor, 2])
         half_spacing = np.where(_GRID[anchor, 2] > ANCHORS[0, 2], CELL / 2, CELL / 4)
         sound = ~corpus.ignored[row] & (np.abs(spots["roll"][view]) < 0.9) & (sizes > _SMALLEST - 1)

@@ -23,29 +23,51 @@ def view_matrices(spots: Array, sizes: Array, places: Array, rng: np.random.Gene
     return np.concatenate([linear, offsets], axis=2)
 
 
-def render(corpus: Corpus, spots: Array, matrices: Array, views: Array) -> None:
-    """Draw each spot's picture over its view, leaving what lies outside the picture as it is."""
-    for picture, matrix, view in zip(
-        spots["picture"].tolist(), matrices.reshape(-1, 6).tolist(), views, strict=True
-    ):
-        corpus.pyramids[picture].warp(matrix, view, cv2.BORDER_TRANSPARENT)
+def render(corpus: Corpus, spots: Array, matrices: Array, views: Array, over: int = 0) -> None:
+    """Draw the spots in the views: the first `over` on what is there, the rest on black."""
+    pictures = spots["picture"].tolist()
+    for index, matrix in enumerate(matrices.reshape(-1, 6).tolist()):
+        border = cv2.BORDER_TRANSPARENT if index < over else cv2.BORDER_CONSTANT
+        corpus.pyramids[pictures[index]].warp(matrix, views[index], border)
 
 
-def occlude(views: Array, places: Array, sizes: Array, rng: np.random.Generator) -> None:
-    """Cover part of some faces with the corner of another view."""
+def occlude(
+    views: Array, places: Array, sizes: Array, covers: Array, rng: np.random.Generator
+) -> None:
+    """Hide up to half of some faces behind an ellipse cut from one of the `covers`."""
     side = views.shape[1]
-    for index in np.flatnonzero(rng.random(len(views)) < 0.12):
-        extent = np.minimum(sizes[index] * rng.uniform(0.3, 0.8, 2), side / 3)
-        corner = places[index] + sizes[index] * rng.uniform(-0.6, 0.6, 2) - extent / 2
-        (x, y), (width, height) = np.clip(corner, 0, side - extent).astype(int), extent.astype(int)
-        views[index, y : y + height, x : x + width] = views[
-            rng.integers(len(views)), :height, :width
-        ]
+    for index in np.flatnonzero(rng.random(len(views)) < 0.13):
+        axes, angle = sizes[index] * rng.uniform(0.25, 1, 2) ** 2, rng.uniform(0, 2 * np.pi)
+        distance = max(axes[0] + sizes[index] * rng.uniform(-0.12, 0.3), 0)
+        centre = places[index] + distance * np.array([np.cos(angle), np.sin(angle)])
+        mask = np.zeros((side, side), np.uint8)
+        cv2.ellipse(
+            mask, (centre.tolist(), (2 * axes + 3).tolist(), np.degrees(angle)), 1, cv2.FILLED
+        )
+        # Shifted, so that a face in the middle of the cover does not replace the one behind it.
+        shift = (centre - side / 2 + rng.normal(0, 3, 2)).astype(int)
+        cv2.copyTo(
+            np.roll(covers[rng.integers(len(covers))], shift[::-1], (0, 1)), mask, views[index]
+        )
 
 
-def degrade(views: Array, grey: Array, sizes: Array, rng: np.random.Generator) -> None:
+def sketch(view: Array, size: float, rng: np.random.Generator) -> None:
+    """Redraw a view as dark lines on paper."""
+    grey = cv2.cvtColor(view, cv2.COLOR_BGR2GRAY).astype(np.float32)
+    width = size * rng.uniform(0.012, 0.035)
+    ink = cv2.GaussianBlur(grey, (0, 0), 2.5 * width) - cv2.GaussianBlur(grey, (0, 0), width)
+    ink = ink / (ink.std() + 1) - rng.uniform(0, 0.9)
+    view[:] = (rng.uniform(150, 250) * (1 - (ink * rng.uniform(0.3, 1.2)).clip(0, 0.9)))[..., None]
+
+
+def degrade(views: Array, spots: Array, sizes: Array, rng: np.random.Generator) -> None:
     """Vary colour, exposure, focus and noise in place. `sizes` bounds the blur."""
     count, side = views.shape[:2]
+    grey = spots["grey"]
+    # A small face has too little detail to be drawn.
+    drawn = grey & (spots["size"] > 38) & (rng.random(count) < 0.2)
+    for index in np.flatnonzero(drawn):
+        sketch(views[index], sizes[index], rng)
     saturation = np.where(grey, 0, rng.uniform(0.5, 1.4, count))[:, None, None]
     mix = saturation * np.eye(3) + (1 - saturation) * _LUMA
     tint = np.where(grey, 0, rng.choice((0.04, 0.18), count, p=(0.8, 0.2)))[:, None]
@@ -53,10 +75,12 @@ def degrade(views: Array, grey: Array, sizes: Array, rng: np.random.Generator) -
     exposure = np.where(rng.random((count, 1)) < 0.15, rng.uniform(0.22, 0.7, (count, 1)), 1)
     gains = contrast * exposure * np.exp(tint * rng.normal(size=(count, 3)))
     offsets = (110 * (1 - contrast) + rng.normal(0, 16, (count, 1))) * exposure
+    # Haze, in place of darkness.
+    offsets += (1 - exposure) * rng.uniform(0, 200, (count, 1)) * (rng.random((count, 1)) < 0.3)
     colours = np.concatenate([mix * gains[..., None], offsets[:, None].repeat(3, 1)], axis=2)
-    blurs = sizes * rng.uniform(0.015, 0.065, count) * (rng.random(count) < 0.14)
+    blurs = sizes * rng.uniform(0.015, 0.09, count) * (rng.random(count) < 0.16) * ~drawn
     gammas = np.where(rng.random(count) < 0.3, rng.integers(len(_GAMMA_TABLES), size=count), -1)
-    noises = rng.uniform(0.05, 0.35, count) * exposure[:, 0] * (rng.random(count) < 0.2)
+    noises = rng.uniform(0.2, 0.75, count) ** 2 * exposure[:, 0] * (rng.random(count) < 0.2)
     corners = rng.integers(_NOISE_SIDE - side, size=(count, 2)).tolist()
     for view, colour, blur, gamma, noise, (x, y) in zip(
         views, colours, blurs.tolist(), gammas.tolist(), noises.tolist(), corners, strict=True

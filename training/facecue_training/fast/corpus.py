@@ -32,7 +32,7 @@ class Corpus:
 
     def __init__(self, datasets: Sequence[Dataset]) -> None:
         samples = [sample for dataset in datasets for sample in dataset.samples]
-        self.pyramids = [Pyramid(read_picture(sample.path)) for sample in samples]
+        self.pyramids = [Pyramid(read_picture(sample.path)).in_colour(True) for sample in samples]
         for pyramid in self.pyramids:
             # Built now, because several threads read them later.
             pyramid.octave(pyramid.octave_for(1e9))

@@ -8,7 +8,7 @@ import numpy as np
 
 from facecue.link.embedded import EmbeddedLink
 from facecue.profiles.fast import WindowFilters
-from facecue_common.arrays import Array
+from facecue_common.arrays import Array, Image
 from facecue_common.boxes import centred, centres_of, intersections, iou
 from facecue_common.frames import AttentionRequest
 from facecue_common.model_files import Part
@@ -61,8 +61,7 @@ class ExampleFinder:
             image, boxes, mirror = _vary(image, boxes, rng)
             yaws = yaws * mirror
         picture = Pyramid(image)
-        self._stream.send(picture)
-        targets = Targets.join(list(self._stream.receive()))
+        targets = self._targets(picture)
         if not len(targets):
             return []
         # A last box that overlaps nothing stands in where a picture has no others.
@@ -84,6 +83,25 @@ class ExampleFinder:
             np.append(sample.yaw_estimated, False)[nearest],
         )
         return [examples[is_face | ((best < _FALSE_IOU) & ~in_ignored)]]
+
+    def in_crop(self, crop: Image, is_face: bool) -> Examples:
+        """A face crop's most salient target or all of another's; failing that, the whole crop."""
+        picture = Pyramid(crop)
+        targets, size = self._targets(picture), np.sqrt(picture.width * picture.height)
+        if is_face:
+            targets = targets[targets.sizes > size / 3]
+            targets = targets[np.argsort(-targets.saliencies)[:1]]
+        if not len(targets):
+            targets = Targets.at(np.array([[picture.width, picture.height]]) / 2, 0, size)
+        count = len(targets)
+        unknown = np.full((count, 4), np.nan), np.full(count, np.nan), np.zeros(count, bool)
+        return Examples(
+            self._filters(picture, targets), targets.saliencies, np.full(count, is_face), *unknown
+        )
+
+    def _targets(self, picture: Pyramid) -> Targets:
+        self._stream.send(picture)
+        return Targets.join(list(self._stream.receive()))
 
 
 def _vary(image: Array, boxes: Array, rng: np.random.Generator) -> tuple[Array, Array, int]:

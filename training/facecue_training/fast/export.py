@@ -9,7 +9,9 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 from facecue_common.arrays import Array
 from facecue_common.model_files import Part
 from facecue_server.attention.anchors import OUTPUTS, WIDTH_MULTIPLE
-from facecue_training.fast import features_lesson
+from facecue_training.fast.attention_lesson import AttentionLesson
+from facecue_training.fast.corpus import Corpus
+from facecue_training.fast.features_lesson import CONTEXT, SIDE, FeaturesLesson
 from facecue_training.fast.network import INPUT_SCALE, INPUT_ZERO, Network, as_input
 
 #: Weights take 7 bits: without VNNI, x86 adds pairs of products in 16 bits, which 8 would overflow.
@@ -30,8 +32,18 @@ class _Convolution(NamedTuple):
     output_zero: int
 
 
-def export_attention(network: Network, views: Array) -> Part:
-    """`views` are typical inputs, which set each layer's range."""
+def export(attention: Network, filters: Network, corpus: Corpus, seed: int) -> dict[str, Part]:
+    """Both networks as parts of a model. Views of the corpus set each layer's 8-bit range."""
+    rng = np.random.default_rng(seed)
+    spots, batches = corpus.draw_anywhere(1000, rng), range(8)
+    scenes, windows = AttentionLesson(corpus, 0, rng), FeaturesLesson(corpus, 0, rng)
+    return {
+        "attention": _attention(attention, np.vstack([scenes.batch(spots)[-1] for _ in batches])),
+        "filters": _filters(filters, np.vstack([windows.batch(spots, spots)[-1] for _ in batches])),
+    }
+
+
+def _attention(network: Network, views: Array) -> Part:
     kernel, bias = network.head.weight.detach().numpy(), network.head.bias.detach().numpy()
     gains = np.where(np.arange(len(bias)) % OUTPUTS, _LOGIT_STEP / _OFFSET_STEP, 1)
     kernel = (kernel * gains[:, None])[..., None, None]
@@ -40,9 +52,9 @@ def export_attention(network: Network, views: Array) -> Part:
     return Part(settings, graph=_graph([*_folded(network, views), head], WIDTH_MULTIPLE))
 
 
-def export_filters(network: Network, views: Array) -> Part:
+def _filters(network: Network, views: Array) -> Part:
     """The trunk alone: the stages that scikit-learn fits take the place of the head."""
-    settings = {"side": features_lesson.SIDE, "context": features_lesson.CONTEXT}
+    settings = {"side": SIDE, "context": CONTEXT}
     return Part(settings, graph=_graph(_folded(network, views), 4))
 
 
@@ -126,7 +138,7 @@ class _Chain:
 
 
 def _graph(convolutions: list[_Convolution], group: int) -> bytes:
-    """From (n, height, width, 3) pixels, the width a multiple of `group`, to channels-last levels."""
+    """From (n, height, width, 3) pixels, a multiple of `group` wide, to channels-last levels."""
     first, *rest = convolutions
     chain = _Chain()
     chain.add("Reshape", np.array([0, 0, -1, 3 * group]))

@@ -64,12 +64,12 @@ class FeaturesLesson:
         matrices = augment.view_matrices(spots, sizes, places, rng)
         views = np.zeros((count, SIDE, SIDE, 3), np.uint8)
         augment.render(corpus, spots, matrices, views)
-        augment.occlude(views, places, sizes, rng)
-        augment.degrade(views, spots["grey"], sizes, rng)
+        augment.occlude(views, places, sizes, views, rng)
+        augment.degrade(views, spots, sizes, rng)
         # Picture edges, up to the middle of the face.
         for index in np.flatnonzero(rng.random(count) < 0.14):
             for turns in rng.integers(4, size=rng.choice((1, 1, 2, 6))):
-                np.rot90(views[index], turns)[: rng.integers(4, int(SIDE * 0.42))] = 0
+                np.rot90(views[index], turns)[: rng.integers(4, int(SIDE * 0.48))] = 0
         sides = corpus.boxes[rows, 2:] / np.linalg.norm(matrices[:_FACES, :, :2], axis=1)
         boxes = np.column_stack([shifts[:_FACES], np.log(sides / nominal)])
         return spots, rows, boxes.astype(np.float32), views

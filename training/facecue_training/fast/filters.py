@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,11 +17,10 @@ from facecue_training.fast.features_lesson import FeaturesLesson
 _FALSE_TARGETS_KEPT, _HARD_KEPT = 250_000, 60_000
 
 
-@dataclass(frozen=True)
-class Schedule:
-    rounds: int = 90
-    attention_steps: int = 1000
-    features_steps: int = 650
+class Schedule(NamedTuple):
+    rounds: int
+    attention_steps: int
+    features_steps: int
 
 
 class FilterLearning:

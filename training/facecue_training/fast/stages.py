@@ -1,10 +1,12 @@
 """Fit what follows the window filters: PCA, FLD, SVM, calibration, and box and yaw regressors."""
 
+from dataclasses import astuple, dataclass
+
 import numpy as np
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.linear_model import Ridge
 
-from facecue.classifiers import Linear, TwoStage
+from facecue.classifiers import Linear, RbfMachine, TwoStage
 from facecue_common.arrays import Array
 from facecue_common.model_files import Part
 from facecue_training.bootstrapping import bootstrap
@@ -22,11 +24,12 @@ _COMPONENTS = 32
 _SVM_C, _SVM_GAMMA = 1.0, 0.5
 #: The most faces that the SVM sees, and how many negatives each round of bootstrapping may add.
 _SVM_FACES, _SVM_NEGATIVES, _ROUNDS = 4000, 1500, 2
+_SVM_FAVOURED = 6000
 #: The SVM is reduced to this many vectors, of several thousand.
 _VECTORS = 256
 #: The shares of faces that the FLD may reject, and of false targets that it may accept.
 _FACES_LOST, _FALSE_ACCEPTED = 0.002, 0.0005
-_YAW_AXES, _YAW_EXAMPLES = 6, 1500
+_YAW_AXES, _FEWEST_YAWS, _YAW_EXAMPLES = 6, 50, 1500
 #: Yaw estimated from keypoints is used up to here: it reads profiles low.
 _YAW_ESTIMATE_LIMIT = 45
 
@@ -38,46 +41,85 @@ def fit_projection(examples: Examples) -> Linear:
     return Linear(pca.weights / spread, pca.bias / spread)
 
 
-def fit_classifier(features: Array, is_face: Array, rng: np.random.Generator) -> TwoStage:
+@dataclass(frozen=True)
+class Patterns:
+    """Projected examples: all that the FLD, the SVM and the calibration are fitted to."""
+
+    features: Array
+    saliencies: Array
+    is_face: Array
+    #: How much each counts. Those above 1 are all shown to the SVM, as far as there is room.
+    weights: Array
+
+    @classmethod
+    def of(cls, examples: Examples, projection: Linear, weight: float = 1) -> "Patterns":
+        weights = np.full(len(examples), weight)
+        return cls(projection(examples.responses), examples.saliencies, examples.is_face, weights)
+
+    def __add__(self, other: "Patterns") -> "Patterns":
+        return Patterns(*map(np.concatenate, zip(astuple(self), astuple(other), strict=True)))
+
+    def to_part(self, most: int, rng: np.random.Generator) -> Part:
+        """A sample, kept in the model so that a refit does not forget what faces look like."""
+        some = _some(np.arange(len(self.is_face)), most, rng)
+        numbers = np.column_stack([self.features, self.saliencies])[some].astype(np.float16)
+        return Part(arrays={"numbers": numbers, "is_face": self.is_face[some]})
+
+    @classmethod
+    def from_part(cls, part: Part) -> "Patterns":
+        numbers = part.arrays["numbers"].astype(float)
+        return cls(numbers[:, :-1], numbers[:, -1], part.arrays["is_face"], np.ones(len(numbers)))
+
+
+def fit_decision(
+    patterns: Patterns, held_out: Patterns, rng: np.random.Generator
+) -> dict[str, Part]:
+    """The classifier, and its calibration with and without saliency."""
+    classifier = _fit_classifier(patterns, rng)
+    margins = classifier(held_out.features)
+    alive = np.isfinite(margins)
+    evidence, is_face = (
+        np.column_stack([margins, held_out.saliencies])[alive],
+        held_out.is_face[alive],
+    )
+    return {
+        **classifier.to_parts("classifier"),
+        "score_with_saliency": fit_calibration(evidence, is_face).to_part(),
+        "score": fit_calibration(evidence * (1, 0), is_face).to_part(),
+    }
+
+
+def _fit_classifier(patterns: Patterns, rng: np.random.Generator) -> TwoStage:
     """The FLD on everything, and the SVM on what falls in the FLD's band."""
+    features, is_face, weights = patterns.features, patterns.is_face, patterns.weights
     fld = fit_fld(features, is_face)
-    outputs = fld(features)
-    low = min(np.quantile(outputs[is_face], _FACES_LOST), -0.3)
-    high = max(np.quantile(outputs[~is_face], 1 - _FALSE_ACCEPTED), 0.3)
+    outputs, favoured = fld(features), weights > 1
+    low = float(min(np.quantile(outputs[is_face], _FACES_LOST), -0.3))
+    high = float(outputs[favoured & ~is_face].max(initial=0) + 0.3)
+    high = max(high, float(np.quantile(outputs[~is_face], 1 - _FALSE_ACCEPTED)))
     # A little beyond the band too, so that the SVM is sound right up to its edges.
-    near = (outputs > low - 0.1) & (outputs < high + 0.1)
-    faces = features[_some(np.flatnonzero(near & is_face), _SVM_FACES, rng)]
-    pool = np.flatnonzero(near & ~is_face)
+    near = rng.permutation(np.flatnonzero((outputs > low - 0.1) & (outputs < high + 0.1)))
+    first = near[favoured[near]][:_SVM_FAVOURED]
+    near = near[~favoured[near]]
+    faces, pool = near[is_face[near]][:_SVM_FACES], near[~is_face[near]]
+    unseen = np.arange(len(pool)) >= 2 * _SVM_NEGATIVES
 
-    def fit(negatives: Array) -> TwoStage:
-        patterns = np.vstack([faces, features[negatives]])
-        svm = fit_svm(patterns, np.arange(len(patterns)) < len(faces), _SVM_C, _SVM_GAMMA)
-        return TwoStage(fld, svm, float(low), float(high))
+    def fit(negatives: Array) -> RbfMachine:
+        rows = np.concatenate([first, faces, negatives])
+        return fit_svm(features[rows], is_face[rows], _SVM_C, _SVM_GAMMA, weights[rows])
 
-    def mine(classifier: TwoStage, _: int) -> Array:
-        unseen = pool[~np.isin(pool, used)]
-        mistakes = _some(unseen[classifier.second(features[unseen]) > -1], _SVM_NEGATIVES, rng)
-        used.extend(mistakes.tolist())
-        return mistakes
+    def mine(svm: RbfMachine, _: int) -> Array:
+        mistakes = np.flatnonzero(unseen)[svm(features[pool[unseen]]) > -1][:_SVM_NEGATIVES]
+        unseen[mistakes] = False
+        return pool[mistakes]
 
-    used: list[int] = _some(pool, 2 * _SVM_NEGATIVES, rng).tolist()
-    classifier, _ = bootstrap(np.array(used), fit, mine, _ROUNDS)
+    svm, _ = bootstrap(pool[~unseen], fit, mine, _ROUNDS)
     svm = reduce_machine(
-        classifier.second, features[_some(np.flatnonzero(near), 10_000, rng)], _VECTORS
+        svm, features[np.append(first, near[:10_000])], _VECTORS * (1 + bool(len(first)))
     )
     # What the FLD accepts ranks above most of what the SVM does, in the FLD's order.
-    edge = float(np.quantile(svm(faces), 0.75))
-    return TwoStage(fld, svm, classifier.low, classifier.high, 1, edge - classifier.high)
-
-
-def fit_scores(margins: Array, examples: Examples) -> dict[str, Part]:
-    """Calibrate on examples that no earlier stage was fitted to, with and without saliency."""
-    alive = np.isfinite(margins)
-    evidence = np.column_stack([margins, examples.saliencies])[alive]
-    return {
-        "score_with_saliency": fit_calibration(evidence, examples.is_face[alive]).to_part(),
-        "score": fit_calibration(evidence * (1, 0), examples.is_face[alive]).to_part(),
-    }
+    edge = float(np.quantile(svm(features[faces]), 0.75))
+    return TwoStage(fld, svm, low, high, 1, edge - high)
 
 
 def fit_box(faces: Examples) -> Linear:
@@ -86,9 +128,11 @@ def fit_box(faces: Examples) -> Linear:
 
 
 def fit_yaw(faces: Examples, rng: np.random.Generator) -> dict[str, Part]:
-    """An SVR on the few directions of the responses that tell most about yaw."""
+    """An SVR on the few directions of the responses that tell most about yaw, if labelled."""
     measured = np.flatnonzero(~np.isnan(faces.yaws) & ~faces.yaw_estimated)
     estimated = np.flatnonzero(faces.yaw_estimated & (np.abs(faces.yaws) < _YAW_ESTIMATE_LIMIT))
+    if len(measured) + len(estimated) < _FEWEST_YAWS:
+        return {}
     known = faces[np.concatenate([measured, _some(estimated, max(len(measured), 2000), rng)])]
     responses = known.responses.astype(float)
     pls = PLSRegression(_YAW_AXES, scale=False).fit(responses, known.yaws)
