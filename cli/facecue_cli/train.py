@@ -14,23 +14,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "data",
-        nargs="*",
+        nargs="+",
         type=Path,
         metavar="DATA",
         help="pictures with COCO or YOLO labels, folders of crops, or pictures that hold no face",
-    )
-    add(
-        "--no-faces",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="DIR",
-        help="pictures that hold no face, however much it looks so",
     )
     add("--out", type=Path, required=True, metavar="DIR", help="where to save the model")
     add("--profile", choices=PROFILES, default="fast", help="default: %(default)s")
     add(
         "--from-scratch", action="store_true", help="start from nothing, not from the shipped model"
+    )
+    add(
+        "--trust-labels",
+        action="store_true",
+        help="what has no box is no face, however sure the shipped model is of one",
     )
     add("--seed", type=int, default=0, help="of all random choices (default: %(default)s)")
     add(
@@ -50,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
         minutes, seconds = divmod(int(time.monotonic() - start), 60)
         print(f"{minutes:3}:{seconds:02}  {message}", file=sys.stderr, flush=True)
 
-    data = list(dict.fromkeys([*args.data, *args.no_faces]))
-    job = TrainingJob(data, args.from_scratch, args.seed, dict(args.option), say, args.no_faces)
+    options = dict(args.option)
+    job = TrainingJob(args.data, args.from_scratch, args.seed, options, say, args.trust_labels)
     train(args.profile, job, args.out)
     return 0

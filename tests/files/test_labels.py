@@ -94,7 +94,7 @@ COCO_FAULTS = {
     "save it as UTF-8": coco().replace("\\u00e9", "é").encode("cp1252"),
     '"images" must be a list': "[]",
     '"annotations" must be a list': coco(annotations=None),
-    "image 1: there is no picture c.jpg": coco({"file_name": "c.jpg"}),
+    "image 1: there is no picture 'c.jpg'": coco({"file_name": "c.jpg"}),
     "image 2: its id, 1, is that of an earlier": coco({"id": 1}),
     "before its EXIF rotation": coco({"width": 100, "height": 200}),
     "at another size": coco({"width": 400, "height": 200}),

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from facecue_common.arrays import Image
@@ -27,20 +27,20 @@ class Dataset:
     name: str
     samples: list[Sample]
     crops: Crops | None = None
-    #: The pictures among `samples` that are taken to hold no face only for want of a label.
-    unlabelled: Sequence[Path] = field(default=(), repr=False)
+    #: How many of `samples` are taken to hold no face only for want of a label.
+    unlabelled: int = 0
 
     def describe(self) -> str:
         """What was read, for the user to check."""
         if crops := self.crops:
             text = f"{len(crops.faces):,} face and {len(crops.non_faces):,} non-face crops"
             return text + f", {len(self.samples):,} faceless pictures" * bool(self.samples)
-        if len(self.unlabelled) == len(self.samples):
+        if self.unlabelled == len(self.samples):
             return f"{len(self.samples):,} pictures without labels, which count as faceless"
         faces = sum(int((~sample.ignored).sum()) for sample in self.samples)
         text = f"{len(self.samples):,} pictures, {faces:,} faces"
         if self.unlabelled:
-            text += f" ({len(self.unlabelled):,} pictures have no labels, and count as faceless)"
+            text += f" ({self.unlabelled:,} pictures have no labels, and count as faceless)"
         return text
 
     def part(self, *, held_out: bool) -> "Dataset":
@@ -82,7 +82,7 @@ def _read_folder(folder: Path) -> Dataset:
     if (named := folder / "labels.json") in files:
         return _coco_set(folder, named, coco.load_json(named), pictures)
     if label_files := yolo.label_files(pictures):
-        unlabelled = [picture for picture in pictures if picture not in label_files]
+        unlabelled = len(pictures) - len(label_files)
         return Dataset(name, yolo.read_yolo(folder, pictures, label_files), None, unlabelled)
     contents = {file: coco.load_json(file) for file in files if file.suffix.lower() == ".json"}
     match [file for file, content in contents.items() if coco.is_coco(content)]:
@@ -97,7 +97,7 @@ def _read_folder(folder: Path) -> Dataset:
     crops, faceless = read_crop_folders(folder, pictures)
     for picture in faceless:
         picture_size(picture)
-    return Dataset(name, [Sample.of(picture) for picture in faceless], crops, faceless)
+    return Dataset(name, [Sample.of(picture) for picture in faceless], crops, len(faceless))
 
 
 def _in_model(file: Path) -> bool:

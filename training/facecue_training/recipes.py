@@ -1,5 +1,6 @@
 """What every profile's training has in common."""
 
+import math
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,11 +11,12 @@ from facecue import Detector
 from facecue.profiles.names import profile_class
 from facecue_common.errors import InputError, SettingError
 from facecue_common.model_files import Model, check_destination, save_model
-from facecue_training.datasets import Dataset, read_dataset
+from facecue_training.datasets import Dataset, Sample, read_dataset
+from facecue_training.scoring import FALSE, Judged
 
-#: Pictures without labels are doubted when the shipped model is this sure of a face in more than
-#: this share of an even sample of them. False alarms seldom score so high.
-_SURE, _DOUBTED_SHARE, _LOOKED_AT = 0.99, 0.2, 100
+#: Labels are doubted when the shipped model is this sure of a face that they lack, in more than
+#: this share of an even sample of the pictures. False alarms seldom score so high.
+_SURE, _DOUBTED_SHARE, _LOOKED_AT = 0.99, 0.25, 40
 
 
 @dataclass(frozen=True)
@@ -27,24 +29,22 @@ class TrainingJob:
     options: Mapping[str, float] = field(default_factory=dict)
     #: Is told of each step.
     say: Callable[[str], None] = lambda _: None
-    #: Those of `data` whose pictures without labels hold no face, however much it looks so.
-    faceless: Sequence[Path] = ()
+    #: Whether what has no box is no face, however sure the shipped model is of one.
+    trust_labels: bool = False
 
 
 def train(profile: str, job: TrainingJob, out: Path) -> Model:
     """Check the data, run `train(job)` of the profile's `recipe` module, and save its model."""
     profile_class(profile)
-    if not job.data:
-        raise SettingError("name at least one set of pictures or crops to train on")
     if job.seed < 0:
         raise SettingError(f"the seed can't be negative, as {job.seed} is")
     check_destination(out)
     _check_writable(out)
     for path in job.data:
         dataset = read_dataset(path)
-        if dataset.unlabelled and path not in job.faceless:
-            _check_faceless(path, dataset)
         job.say(f"{path}: {dataset.describe()}")
+        if not job.trust_labels:
+            _check_labels(path, dataset)
     model: Model = import_module(f"{__package__}.{profile}.recipe").train(job)
     save_model(model, out)
     job.say(f"saved the model in {out}")
@@ -60,14 +60,21 @@ def _check_writable(out: Path) -> None:
         raise SettingError(f"can't save a model in {out}: {error.strerror}") from error
 
 
-def _check_faceless(path: Path, dataset: Dataset) -> None:
+def _check_labels(path: Path, dataset: Dataset) -> None:
     """A model that learnt real faces as false alarms would silently miss faces."""
-    some = dataset.unlabelled[:: -(-len(dataset.unlabelled) // _LOOKED_AT)]
     with Detector(threshold=_SURE) as detector:
-        doubted = [picture for picture in some if detector.detect(picture)]
-    if len(doubted) > _DOUBTED_SHARE * len(some):
-        raise InputError(
-            f"pictures without labels are learnt as holding no face, but {len(doubted)} of the "
-            f"{len(some)} checked in {path} seem to show one, such as {doubted[0]}: label them or, "
-            "if these are false alarms, put --no-faces before the folder's name"
-        )
+        for labelled in (False, True):
+            samples = [s for s in dataset.samples if bool(len(s.boxes)) == labelled]
+            some = samples[:: max(math.ceil(len(samples) / _LOOKED_AT), 1)]
+            doubted = [sample.path for sample in some if _lacks_a_label(sample, detector)]
+            if len(doubted) > _DOUBTED_SHARE * len(some):
+                raise InputError(
+                    f"{len(doubted)} of the {len(some)} {'' if labelled else 'un'}labelled "
+                    f"pictures checked in {path}, such as {doubted[0]}, seem to show a face that "
+                    "has no box, and it would be learnt as a false alarm: label every face or, if "
+                    "these are false alarms, add --trust-labels"
+                )
+
+
+def _lacks_a_label(sample: Sample, detector: Detector) -> bool:
+    return FALSE in Judged.of(sample, detector.detect(sample.path)).outcomes

@@ -87,7 +87,7 @@ class _Finder:
         parts = PureWindowsPath(name.strip()).parts or ("",)
         candidates = self._by_name[_folded(parts[-1])]
         if not candidates:
-            raise ValueError(f"there is no picture {name} in or below {self._folder}")
+            raise ValueError(f"there is no picture {name!r} in or below {self._folder}")
         for depth in range(1, len(parts) + 1):
             tail = _folded("/".join(parts[-depth:]))
             matches = [c for c in candidates if _folded("/".join(c.parts[-depth:])) == tail]
