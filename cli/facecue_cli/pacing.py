@@ -4,16 +4,20 @@ import contextlib
 import select
 import sys
 import threading
+import time
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
 from facecue.runs.result import Result
 
 _POLL_MILLISECONDS = 2
+#: A result is written early by this share of the time that the reader usually takes, plus seconds.
+_EARLY = (0.05, 0.02)
 
 
 def paced(reports: Iterator[Result], stop: threading.Event) -> Iterator[Result]:
-    """After a live frame, ask for the next report only once the last has been read.
+    """After a live frame, ask for the next report only when the reader is about to want it.
 
     Only Linux tells a pipe's writer how much is unread. A reader that has yet to start is not
     waited for, as it may mean to collect everything at the end.
@@ -27,16 +31,20 @@ def paced(reports: Iterator[Result], stop: threading.Event) -> Iterator[Result]:
     def unread() -> int:
         return int.from_bytes(fcntl.ioctl(sys.stdout, termios.FIONREAD, bytes(4)), sys.byteorder)
 
-    closed, reading, before = select.poll(), False, 0
+    closed = select.poll()
     closed.register(sys.stdout, 0)
+    reading, left, pause, busy = False, 0, 0.0, deque([0.0], maxlen=3)
     for report in reports:
-        reading = reading or unread() < before
+        reading = reading or unread() < left
         yield report
-        if report.skipped is not None:
-            before = unread()
-            reading = reading or not before
-            while reading and unread() and not (stop.is_set() or closed.poll(_POLL_MILLISECONDS)):
+        written, left = time.monotonic(), unread()
+        reading = reading or not left
+        if reading and report.skipped is not None:
+            while unread() and not (stop.is_set() or closed.poll(_POLL_MILLISECONDS)):
                 pass
+            busy.append(pause + time.monotonic() - written)
+            pause = max(min(busy) * (1 - _EARLY[0]) - _EARLY[1], 0)
+            stop.wait(pause)
 
 
 def _output_is_pipe() -> bool:

@@ -10,7 +10,7 @@ from facecue.detector import Detector
 from facecue.face import Face
 from facecue.pipeline import DEFAULT_MIN_FACE, SMALLEST_MIN_FACE
 from facecue_common.arrays import Image
-from facecue_common.boxes import suppress
+from facecue_common.boxes import intersections
 
 #: What scores this much is hidden, unless the user names a threshold.
 THRESHOLD = 0.1
@@ -18,7 +18,8 @@ THRESHOLD = 0.1
 SURE = 0.5
 #: In a picture of more pixels, only upright faces are sought below the usual smallest size.
 _LARGE = 500_000
-_OVERLAP = 0.4
+#: A box with this share of itself inside a better one adds nothing that the padding does not hide.
+_INSIDE = 0.75
 _TURNS = (cv2.ROTATE_90_CLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_COUNTERCLOCKWISE)
 
 
@@ -46,6 +47,13 @@ def search(detector: Detector, image: Image) -> list[Face]:
                 (width - y - h, x, h, w),
             )[quarters]
             faces.append(Face((x * zoom, y * zoom, w * zoom, h * zoom), face.score))
-    boxes = np.array([face.box for face in faces], float)
-    kept = suppress(boxes, np.array([face.score for face in faces]), _OVERLAP)
+    return _without_repeats(sorted(faces, key=lambda face: -face.score))
+
+
+def _without_repeats(faces: list[Face]) -> list[Face]:
+    """A larger box stays beside a better one inside it: it may be the whole face."""
+    boxes, kept = np.array([face.box for face in faces], float), list[int]()
+    for index, box in enumerate(boxes):
+        if not (intersections(box[None], boxes[kept]) >= _INSIDE * box[2] * box[3]).any():
+            kept.append(index)
     return [faces[index] for index in kept]

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -37,8 +38,10 @@ def check_run(sources: Sequence[Source], saving: Saving, events: bool, view: boo
         raise SettingError("--events reports tracks, which pictures don't have")
     if view and kinds <= {Kind.PICTURE}:
         raise SettingError("--view shows videos and live sources; for pictures, use --out")
-    for source in sources if saving.out else ():
-        saving.copy_of(source)
+    if saving.out and saving.out.folder.exists():
+        for source in sources:
+            if source.kind is not Kind.LIVE:
+                saving.copy_of(source)
 
 
 class Run:
@@ -68,7 +71,7 @@ class Run:
         #: The latest frame of each live source, which counts the frames skipped.
         self.latest: dict[str, Result] = {}
         #: Where a run that blurs leaves its review sheet.
-        self.review = saving.out.folder / "review.html" if saving.out and saving.blur else None
+        self.review = saving.out.claim("review.html") if saving.out and saving.blur else None
 
     def screens(self, settings: Mapping[str, Any]) -> "list[Screen]":
         """Start showing frames: a screen for each live source, and one for the video files."""
@@ -83,7 +86,7 @@ class Run:
         if not self._live:
             yield from self._in_order()
             return
-        streams = [*(self._video(source, source) for source in self._live), self._in_order()]
+        streams = [*map(self._video, self._live, _distinct_names(self._live)), self._in_order()]
         reported: dict[str, int] = {}
         with contextlib.closing(merged(streams, _is_live_frame, self.stop)) as reports:
             for report in reports:
@@ -101,7 +104,7 @@ class Run:
                 if self.stop.is_set():
                     break
                 is_picture = source.kind is Kind.PICTURE
-                reports = _next_of(pictures) if is_picture else self._video(source, None)
+                reports = _next_of(pictures) if is_picture else self._video(source, source.name)
                 entry = Entry(source.name, self._saving.copy_of(source)) if self.review else None
                 with contextlib.closing(reports):
                     for report in reports:
@@ -122,12 +125,12 @@ class Run:
                     page = review_sheet(entries, self.review.parent)
                     partial.write_text(page, "utf-8", "backslashreplace")
 
-    def _video(self, source: Source, screen: Source | None) -> Reports:
+    def _video(self, source: Source, name: str) -> Reports:
         # Imported here because PyAV takes long to load, and pictures have no use for it.
         from facecue.runs.videos import VideoJob
 
-        shown = self._screens.get(screen)
-        job = VideoJob(source, self._detector, self._saving, self._shelf, self.stop, shown)
+        shown = self._screens.get(source if source.kind is Kind.LIVE else None)
+        job = VideoJob(source, name, self._detector, self._saving, self._shelf, self.stop, shown)
         with contextlib.closing(job.reports()) as reports:
             for report in reports:
                 if isinstance(report, Event):
@@ -137,6 +140,14 @@ class Run:
                     yield report
                 elif _is_live_frame(report):
                     self.latest[report.source] = report
+
+
+def _distinct_names(sources: Sequence[Source]) -> Iterator[str]:
+    """Two URLs may differ only in what is not printed."""
+    seen = Counter[str]()
+    for source in sources:
+        seen[source.name] += 1
+        yield source.name if seen[source.name] == 1 else f"{source.name}#{seen[source.name]}"
 
 
 def _next_of(results: Iterator[Result]) -> Reports:

@@ -37,6 +37,7 @@ class VideoJob:
     """One source's work. It ends early, with its files closed, once `stop` is set."""
 
     source: Source
+    name: str
     detector: Detector
     saving: Saving
     shelf: Shelf
@@ -47,7 +48,7 @@ class VideoJob:
         """A result for each frame, outage or failure, and the start and end of each track."""
         status = ("ended", "")
         if self.screen:
-            self.screen.name = self.source.name
+            self.screen.name = self.name
             self.screen.say("waiting")
         try:
             if self.source.kind is Kind.LIVE:
@@ -56,7 +57,7 @@ class VideoJob:
                 yield from self._blurred() if self.saving.blur else self._file()
         except InputError as error:
             status = ("down", str(error))
-            yield Result(self.source.name, error=str(error))
+            yield Result(self.name, error=str(error))
         if self.screen:
             self.screen.say(*status)
 
@@ -93,10 +94,10 @@ class VideoJob:
                 message = outages.pop().message
                 if self.screen:
                     self.screen.say("down", message)
-                yield Result(self.source.name, error=message)
+                yield Result(self.name, error=message)
                 frames = until_outage()
                 if first := next(frames, None):
-                    _log.warning("facecue: %s is up", self.source.name)
+                    _log.warning("facecue: %s is up", self.name)
                     yield from self._follow(chain([first], frames), tracking)
 
     def _follow(
@@ -151,9 +152,7 @@ class VideoJob:
     def _result(self, frame: VideoFrame, faces: list[Face]) -> Result:
         height, width = frame.image.shape[:2]
         where = (frame.number, round(frame.time, 6))
-        return Result(
-            self.source.name, width, height, faces, *where, skipped=frame.skipped, utc=frame.utc
-        )
+        return Result(self.name, width, height, faces, *where, skipped=frame.skipped, utc=frame.utc)
 
 
 def _tracked(

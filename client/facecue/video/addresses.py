@@ -4,7 +4,7 @@ import re
 
 #: Query fields that tell the cameras of one recorder apart. Any other may be a secret.
 _HARMLESS = re.compile(
-    r"(?:^|[?&])((?:channel|camera|subtype|stream|profile)=\w{1,16})(?=&|$)", re.I
+    r"(?:^|[?&])((?:channel|camera|subtype|stream|profile|src|monitor)=\w{1,16})(?=&|$)", re.I
 )
 #: Some cameras take their credentials in the path.
 _SECRET_IN_PATH = re.compile(r"(user|pass|pwd|token|key|auth|secret)\w*=.*", re.I | re.S)
@@ -19,7 +19,7 @@ def public_name(location: str) -> str:
     credentials, _, address = rest.rpartition("@")
     if "?" in credentials or _SECRET_IN_PATH.search(credentials):
         # The @ may belong to a secret that follows the host, or end a password with odd characters.
-        host = _HOST.match(rest.partition("/")[0].rpartition("@")[2])
+        host = _HOST.match(rest)
         return f"{scheme}://{host[1] if host else ''}/..."
     path, _, query = address.partition("?")
     fields = "&".join(_HARMLESS.findall(query))

@@ -29,7 +29,7 @@ def open_video(
             raise InputError(f"{path} is empty")
         # A playlist posing as a video must not reach the network.
         options = {"protocol_whitelist": "file", "fflags": "-genpts"}
-        container = av.open(Path(path), container_options=options)
+        container = av.open(Path(path).absolute(), container_options=options)
     except OSError as error:
         raise InputError(f"can't read {path}: {error.strerror}") from error
     except av.FFmpegError as error:

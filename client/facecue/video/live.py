@@ -4,30 +4,18 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-import av
-import cv2
-from av.container import InputContainer
-
 from facecue.video.addresses import public_name
-from facecue.video.decoding import Decoder, Footage, Sound, VideoFrame
-from facecue.video.files import every_frame
+from facecue.video.connections import BrokenConnectionError, Connection, open_camera, open_url
+from facecue.video.decoding import Sound, VideoFrame
 from facecue_common.errors import InputError
 
-#: Seconds without a picture after which a connection counts as lost.
-STALL = 5.0
 #: Seconds before a new try; the wait doubles from the first to the second.
 _RETRY = (0.25, 2.0)
-#: When decoding is this many seconds behind the stream, it jumps to the next key frame.
-_BACKLOG = 0.5
 #: Pieces of sound kept for a reader that takes no frames: about a minute.
 _SOUND_KEPT = 3000
-#: Formats without timestamps, for which FFmpeg makes some up.
-_UNTIMED = {"mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc"}
-_OPTIONS = {"rtsp_flags": "prefer_tcp", "analyzeduration": "500000", "fpsprobesize": "0"}
-#: At the first try these mean a wrong address or password; trying on could lock an account.
-_HOPELESS = (av.HTTPUnauthorizedError, av.HTTPForbiddenError, av.ProtocolNotFoundError)
 
 
 @dataclass(frozen=True)
@@ -35,10 +23,6 @@ class Outage:
     """The source has stopped giving frames, and is being tried again."""
 
     message: str
-
-
-class _NoPictureError(Exception):
-    """A camera that does not open, or a stream without video."""
 
 
 class LiveSource:
@@ -64,7 +48,7 @@ class LiveSource:
         self._ended = self._down = False
         self._failure: BaseException | None = None
         self._count = self._taken = 0
-        self._started: float | None = None
+        self._started = self._time = 0.0
         self._thread = threading.Thread(target=self._run, name="facecue-live", daemon=True)
         self._thread.start()
 
@@ -87,7 +71,7 @@ class LiveSource:
 
     def close(self) -> None:
         self._closed.set()
-        # A read from a silent source can't be broken off; it ends by itself within `STALL`.
+        # A read from a silent source can't be broken off; it ends by itself, as a stall.
         self._thread.join(0.5)
 
     def __enter__(self) -> "LiveSource":
@@ -110,62 +94,31 @@ class LiveSource:
         while not self._closed.is_set():
             count, cause = self._count, "the stream ended"
             try:
-                if "://" not in self._location:
-                    self._read_camera()
-                elif self._read_url():
-                    return
-            except (av.FFmpegError, _NoPictureError) as error:
-                # FFmpeg's full message holds the address, password included.
-                cause = error.strerror if isinstance(error, av.FFmpegError) else str(error)
-                if isinstance(error, av.ExitError):
-                    cause = f"nothing came for {STALL:g} seconds"
-                if not self._count and isinstance(error, (*_HOPELESS, _NoPictureError)):
-                    raise InputError(f"can't open {self.name}: {cause}") from None
+                with self._connect() as connection:
+                    if connection.whole and not self._count:
+                        self._pass_on_all(connection.frames)
+                        return
+                    self._pass_on_newest(connection)
+            except InputError as error:
+                if not self._count:
+                    raise
+                cause = str(error)
+            except BrokenConnectionError as error:
+                if error.hopeless and not self._count:
+                    raise InputError(f"can't open {self.name}: {error}") from None
+                cause = str(error)
             if not self._down:
                 self._offer(Outage(f"{self.name} is down ({cause}); trying again"))
             wait = _RETRY[0] if self._count > count else min(2 * wait, _RETRY[1])
             self._closed.wait(wait)
 
-    def _read_camera(self) -> None:
-        camera = cv2.VideoCapture(
-            int(self._location) if self._location.isdigit() else self._location
-        )
-        try:
-            if not camera.isOpened():
-                raise _NoPictureError("no such camera, or it is in use or not allowed")
-            footage = Footage()
-            while not self._closed.is_set():
-                works, image = camera.read()
-                if not works:
-                    return
-                picture = av.VideoFrame.from_ndarray(image, "bgr24")
-                self._arrive(
-                    VideoFrame(0, self._elapsed(), float(1 / footage.rate), picture, footage)
-                )
-        finally:
-            camera.release()
+    def _connect(self) -> AbstractContextManager[Connection]:
+        if "://" not in self._location:
+            return open_camera(self._location)
+        return open_url(self._location, self._threads, self._wants_sound, self._closed)
 
-    def _read_url(self) -> bool:
-        """Read one connection to its end, and say whether that was the end of the source."""
-        with av.open(self._location, container_options=_OPTIONS, timeout=STALL) as container:
-            if container.duration and container.format.name not in _UNTIMED and not self._count:
-                self._read_whole(container)
-                return True
-            try:
-                decoder = Decoder(container, self._threads, self._wants_sound, local=False)
-            except InputError as error:
-                raise _NoPictureError(error) from None
-            untimed, shift = container.format.name in _UNTIMED, None
-            for frame in self._keeping_up(container, decoder):
-                if shift is None or untimed:
-                    shift = self._elapsed() - frame.time
-                frame.time += shift
-                frame.sound = [sound._replace(time=sound.time + shift) for sound in frame.sound]
-                self._arrive(frame)
-        return False
-
-    def _read_whole(self, container: InputContainer) -> None:
-        for frame in every_frame(container, self.name, self._threads, self._wants_sound, False):
+    def _pass_on_all(self, frames: Iterator[VideoFrame]) -> None:
+        for frame in frames:
             with self._changed:
                 self._waiting.append(frame)
                 self._changed.notify_all()
@@ -174,35 +127,20 @@ class LiveSource:
             if self._closed.is_set():
                 return
 
-    def _keeping_up(self, container: InputContainer, decoder: Decoder) -> Iterator[VideoFrame]:
-        """Decode a stream, leaving out what the machine is too slow for."""
-        backlog, jumping, seen, stamp = 0.0, False, time.monotonic(), None
-        for packet in container.demux():
-            now = time.monotonic()
-            # Sound may go on while the picture has stalled.
-            if self._closed.is_set() or now - seen > STALL:
+    def _pass_on_newest(self, connection: Connection) -> None:
+        """Numbers and times go on rising from one connection to the next."""
+        first, shift = self._count, None
+        for frame in connection.frames:
+            if self._closed.is_set():
                 return
-            if packet.stream is decoder.stream:
-                seen, before, stamp = now, stamp, packet.dts
-                step = float(1 / decoder.footage.rate)
-                if before is not None and stamp is not None:
-                    step = (stamp - before) * float(packet.time_base)
-                backlog = max(backlog - max(step, 0), 0)
-                jumping = backlog > _BACKLOG or (jumping and not packet.is_keyframe)
-                if jumping:
-                    self._count += 1
-                    continue
-            yield from decoder.decode(packet)
-            backlog += time.monotonic() - now
-
-    def _elapsed(self) -> float:
-        self._started = self._started or time.monotonic()
-        return time.monotonic() - self._started
-
-    def _arrive(self, frame: VideoFrame) -> None:
-        frame.number, frame.arrived = self._count, time.time()
-        self._count += 1
-        self._offer(frame)
+            now = time.monotonic()
+            self._started = self._started or now
+            if shift is None or not connection.timed:
+                shift = max(now - self._started, self._time) - frame.time
+            frame.number, frame.time = first + frame.number, frame.time + shift
+            frame.sound = [sound._replace(time=sound.time + shift) for sound in frame.sound]
+            frame.arrived, self._count, self._time = time.time(), frame.number + 1, frame.time
+            self._offer(frame)
 
     def _offer(self, item: VideoFrame | Outage) -> None:
         """Put an item in place of the frame that is still waiting, if one is."""

@@ -1,0 +1,60 @@
+import shutil
+
+import av
+import pytest
+
+from cameras import PASSWORD, Publisher, RtspServer, Running, until
+from facecue.video.live import LiveSource
+from footage import number_in, read_clip, read_sound
+
+pytestmark = pytest.mark.skipif(not shutil.which("mediamtx"), reason="needs mediamtx")
+
+
+@pytest.fixture
+def rtsp(tmp_path):
+    with RtspServer(tmp_path) as server:
+        yield server
+
+
+def test_a_slow_reader_gets_the_newest_frame(rtsp):
+    with Publisher(rtsp.url) as camera, LiveSource(rtsp.url) as source:
+        frames = iter(source)
+        first = next(frames)
+        until(lambda: len(camera.taken) > number_in(first.image) + 50)
+        second = next(frames)
+    passed = number_in(second.image) - number_in(first.image)
+    assert passed == second.number - first.number > 25
+    assert second.time - first.time == pytest.approx(passed / 25, abs=0.1)
+
+
+def test_detection_outlives_restarts_of_the_camera_and_the_server(rtsp, tmp_path):
+    def watch():
+        with Publisher(rtsp.url):
+            first = run.next(lambda line: line.get("faces"))
+            run.next(lambda line: line.get("time", 0) > first["time"] + 1)
+        run.next(lambda line: "error" in line)
+
+    with Running(rtsp.url, "--out", tmp_path / "out") as run:
+        assert "is down" in run.next()["error"]
+        watch()
+        watch()
+        rtsp.close()
+        rtsp.start()
+        watch()
+        messages = run.interrupt()
+    frames = [line for line in run.lines if "faces" in line]
+    assert {face["track"] for line in frames for face in line["faces"]} == {1, 2, 3}
+    for field in ("frame", "time"):
+        assert [line[field] for line in frames] == sorted({line[field] for line in frames})
+    assert {line["source"] for line in run.lines} == {rtsp.name}
+
+    recordings = sorted((tmp_path / "out").glob("*"))
+    assert len(recordings) == 3
+    assert sum(len(read_clip(path)[0]) for path in recordings) == len(frames)
+    for path in recordings:
+        _, length, pitch = read_sound(path)
+        with av.open(path) as file:
+            assert 1 <= length == pytest.approx(file.duration / av.time_base, abs=0.3)
+        assert pitch == pytest.approx(440, abs=5)
+        assert PASSWORD.encode() not in path.read_bytes()
+    assert PASSWORD not in messages + str(run.lines) + str(recordings)
