@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from facecue_common.arrays import Array, Image
@@ -39,6 +40,8 @@ class SearchPlan:
     sized_reach_share: float = 0.2
     #: The point of a window that a target names: 0.5 is its centre, 0 its top-left corner.
     anchor: float = 0.5
+    #: Pixels of a level by which windows may reach past the picture's edge, which is repeated.
+    margin: int = 0
 
 
 class Level:
@@ -47,18 +50,24 @@ class Level:
     The window at (row, column) starts at `image[row * stride, column * stride]`.
     """
 
-    def __init__(self, picture: Pyramid, size: float, side: int, stride: int) -> None:
+    def __init__(
+        self, picture: Pyramid, size: float, side: int, stride: int, margin: int = 0
+    ) -> None:
         self.size, self.side, self.stride = size, side, stride
         #: Pixels of the picture for one of the level.
         self.step = size / side
         self.image: Image = picture.scaled(self.step)
+        if margin:
+            border = cv2.BORDER_REPLICATE
+            self.image = cv2.copyMakeBorder(self.image, margin, margin, margin, margin, border)
+        self._first_centre = side / 2 - margin
         rows, columns = (max((length - side) // stride + 1, 0) for length in self.image.shape[:2])
         self.shape = (rows, columns)
         self._state = np.zeros(self.shape, np.uint8)
 
     def centres(self, rows: Array, columns: Array) -> Array:
         """The (n, 2) centres of windows, as x and y in the picture."""
-        return (np.column_stack([columns, rows]) * self.stride + self.side / 2) * self.step
+        return (np.column_stack([columns, rows]) * self.stride + self._first_centre) * self.step
 
     def boxes(self, rows: Array, columns: Array) -> Array:
         """The (n, 4) windows as boxes in the picture."""
@@ -66,7 +75,7 @@ class Level:
 
     def positions(self, centres: Array) -> Array:
         """The (n, 2) fractional column and row of windows with these centres."""
-        return (centres / self.step - self.side / 2) / self.stride
+        return (centres / self.step - self._first_centre) / self.stride
 
     def claim(self, centres: Array, reaches: Array) -> Iterator[tuple[Array, Array]]:
         """Rows and columns of the windows within (n, 1) reaches that no earlier call has given."""
@@ -95,7 +104,8 @@ class Search:
         self, plan: SearchPlan, picture: Pyramid, min_face: float = 0, max_face: float = math.inf
     ) -> None:
         self._plan, self._picture = plan, picture
-        fits, sizes = min(picture.width, picture.height), list(plan.sizes)
+        fits = min(picture.width, picture.height) * plan.side / (plan.side - 2 * plan.margin)
+        sizes = list(plan.sizes)
         while sizes[-1] * plan.growth <= fits:
             sizes.append(sizes[-1] * plan.growth)
         low = min_face / plan.face_ratio / plan.sized_factor
@@ -104,6 +114,13 @@ class Search:
         self.sizes = [size for size in sizes if low <= size <= high]
         #: The levels asked for so far, by their index in `sizes`.
         self.levels: dict[int, Level] = {}
+
+    def level(self, index: int) -> Level:
+        """The level for an index into `sizes`."""
+        if index not in self.levels:
+            plan, size = self._plan, self.sizes[index]
+            self.levels[index] = Level(self._picture, size, plan.side, plan.stride, plan.margin)
+        return self.levels[index]
 
     def claim(self, targets: Targets) -> Iterator[tuple[int, Array, Array]]:
         """New windows that the targets ask for, in bounded batches, each in raster order.
@@ -118,10 +135,8 @@ class Search:
             asking = np.where(sized, near, size <= plan.sizes[-1])
             if not asking.any():
                 continue
-            if index not in self.levels:
-                self.levels[index] = Level(self._picture, size, plan.side, plan.stride)
             usual = np.where(own > 0, 0, max(plan.reach, plan.reach_share * size))
             reaches = np.maximum(own, np.where(sized, plan.sized_reach_share * size, usual))
             centres = rows[asking, :2] + (0.5 - plan.anchor) * size
-            for found in self.levels[index].claim(centres, reaches[asking, None]):
+            for found in self.level(index).claim(centres, reaches[asking, None]):
                 yield index, *found

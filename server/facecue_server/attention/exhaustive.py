@@ -17,7 +17,11 @@ class ExhaustiveAttention(Attention):
     needs = InputNeeds(Pixels.NONE)
 
     def attend(self, frame: Frame) -> Iterator[Targets]:
-        reach = min(max(frame.width, frame.height), _TILE) / 2
-        for y in range(0, frame.height, _TILE):
-            corners = np.array([(x, y) for x in range(0, frame.width, _TILE)])
-            yield Targets.at(corners + reach, 0, reaches=reach)
+        return everywhere(frame)
+
+
+def everywhere(frame: Frame) -> Iterator[Targets]:
+    reach = min(max(frame.width, frame.height), _TILE) / 2
+    for y in range(0, frame.height, _TILE):
+        corners = np.array([(x, y) for x in range(0, frame.width, _TILE)])
+        yield Targets.at(corners + reach, 0, reaches=reach)

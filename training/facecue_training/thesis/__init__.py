@@ -1,0 +1,1 @@
+"""Training of the thesis profile (Jones, table 5.4)."""

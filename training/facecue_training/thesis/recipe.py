@@ -1,0 +1,211 @@
+"""Train the `thesis` profile: from nothing, or by refitting the shipped model's SVM."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import logit
+
+from facecue import Detector
+from facecue.classifiers import Linear, probability
+from facecue.profiles.thesis import ThesisProfile
+from facecue.profiles.thesis.classifier import WindowClassifier
+from facecue.profiles.thesis.windows import PIXELS, SIDE
+from facecue_common.arrays import Array
+from facecue_common.errors import InputError
+from facecue_common.model_files import SHIPPED, Model, Part, load_model
+from facecue_common.options import Option, resolve_options
+from facecue_common.pictures import picture_size
+from facecue_training.bootstrapping import bootstrap
+from facecue_training.credits import credits_for
+from facecue_training.datasets import Dataset, Sample, read_dataset
+from facecue_training.evaluation import judge
+from facecue_training.fitting import fit_calibration
+from facecue_training.recipes import TrainingJob
+from facecue_training.scoring import Curve
+from facecue_training.thesis.examples import face_windows, usable_faces, whole_crops
+from facecue_training.thesis.features import fit_features
+from facecue_training.thesis.scenery import Scenery
+from facecue_training.thesis.selection import LARGEST_K, USUAL, Parameters, labelled, search
+from facecue_training.thesis.stages import Patterns
+
+_REFIT = {
+    "rounds": Option(2, 0, 100),
+    "copies": Option(4, 1, 100),
+    "picture_faces": Option(2500, 0, 100_000),
+    "vectors": Option(384, 0, 2000),
+    "windows": Option(8e6, 1),
+    "ta": ThesisProfile.OPTIONS["ta"],
+    "tb": ThesisProfile.OPTIONS["tb"],
+}
+#: A `c`, `gamma` or `k` of 0 is searched for. A `k` under 1 is a share of the variance.
+_FROM_SCRATCH = {
+    **_REFIT,
+    "rounds": Option(8, 0, 100),
+    "c": Option(0, 0, 1e6),
+    "gamma": Option(0, 0, 1e3),
+    "k": Option(0, 0, PIXELS - 1),
+    "lda": Option(0, 0, 1),
+    "false_per_megapixel": Option(0.5, 0, 1000),
+}
+_FEWEST_FACES = _FEWEST_NON_FACES = 10
+_FIRST_NON_FACES = 6000
+#: Steps of the reduction: while mining, and for the model itself.
+_ROUGH, _FINE = 20, 100
+#: The most held-out pixels searched to calibrate the score, and the fewest hits that will do.
+_CALIBRATION_PIXELS, _FEWEST_HITS = 25e6, 20
+#: Without held-out pictures, a margin of 0 is the threshold, as in the thesis.
+_UNCALIBRATED = Linear(np.array([4.0]), np.array(0.0))
+
+
+def train(job: TrainingJob) -> Model:
+    options = resolve_options(job.options, _FROM_SCRATCH if job.from_scratch else _REFIT)
+    datasets, rng = [read_dataset(path) for path in job.data], np.random.default_rng(job.seed)
+    held_out = [sample for dataset in datasets for sample in dataset.samples if sample.held_out]
+    if job.from_scratch and sum(usable_faces(s).sum() for s in held_out) >= _FEWEST_HITS:
+        datasets = [replace(d, samples=d.part(held_out=False).samples) for d in datasets]
+    else:
+        held_out = []
+
+    job.say("cutting out the faces and the first non-faces")
+    faces = face_windows(datasets, int(options["picture_faces"]), int(options["copies"]), rng)
+    crops = [crop for dataset in datasets if dataset.crops for crop in dataset.crops.non_faces]
+    large = [crop for crop in crops if min(crop.shape[:2]) > 2 * SIDE]
+    scenery = Scenery([*(dataset.samples for dataset in datasets), large], rng)
+    others = np.concatenate([whole_crops(crops), scenery.random(_FIRST_NON_FACES)])
+    training = _Training(job, options, scenery, rng)
+    credits = credits_for(dataset.name for dataset in datasets)
+    if not job.from_scratch:
+        base = load_model(SHIPPED / "thesis")
+        return replace(
+            base,
+            parts={**base.parts, **training.refit(base, faces, rng.permutation(others))},
+            training={**base.training, "refit": training.record},
+            data=base.data + credits,
+        )
+    _check_enough(datasets, faces, others)
+    parts = training.from_scratch(faces, rng.permutation(others))
+    model = Model(
+        "thesis", parts | {"score": _UNCALIBRATED.to_part()}, 0.5, training.record, credits
+    )
+    job.say("calibrating the score" if held_out else "too few pictures to calibrate the score on")
+    shuffled = [held_out[index] for index in rng.permutation(len(held_out))]
+    return _calibrated(model, shuffled, options["false_per_megapixel"])
+
+
+class _Training:
+    def __init__(
+        self,
+        job: TrainingJob,
+        options: Mapping[str, float],
+        scenery: Scenery,
+        rng: np.random.Generator,
+    ) -> None:
+        self._say, self._options, self._scenery, self._rng = job.say, options, scenery, rng
+        #: The settings and findings for the manifest. JSON has only finite numbers.
+        self.record: dict[str, object] = {"seed": job.seed}
+        self.record |= {
+            name: v if math.isfinite(v) else str(v)
+            for name, v in options.items()
+            if not math.isnan(v)
+        }
+
+    def from_scratch(self, faces: Array, non_faces: Array) -> dict[str, Part]:
+        c, gamma, k = (self._options[name] for name in Parameters._fields)
+        wanted = k if 0 < k < 1 else int(k) or LARGEST_K
+        features = fit_features(faces, non_faces, wanted, bool(self._options["lda"]))
+        known = map(features, (faces, non_faces, non_faces[:0]))
+        patterns = Patterns(features, *known, band=self._options)
+        fixed = Parameters(c, gamma, len(features.bias) if k else 0)
+        parameters = Parameters(
+            c or USUAL.c, gamma or USUAL.gamma, fixed.k or min(USUAL.k, len(features.bias))
+        )
+        # The search comes halfway, since what suits easy non-faces does not suit mined ones.
+        rounds = int(self._options["rounds"])
+        self._bootstrap(patterns, parameters, rounds // 2)
+        if not all(fixed):
+            parameters, accuracy = search(*patterns.for_svm(parameters.k), fixed)
+            self._say(f"cross-validation chose {parameters}, with an accuracy of {accuracy:.1%}")
+        self._bootstrap(patterns, parameters, rounds - rounds // 2)
+        return self._finish(patterns, parameters)
+
+    def refit(self, base: Model, faces: Array, non_faces: Array) -> dict[str, Part]:
+        """The old support vectors stand for all that the old SVM learnt from."""
+        if not len(faces) + len(non_faces):
+            raise InputError(f"there is nothing to learn: no crop, and no picture over {SIDE} px")
+        old, support = WindowClassifier.from_parts(base.parts), base.parts["support"]
+        vectors, is_face = support.arrays["vectors"].astype(np.float32), support.arrays["is_face"]
+        faces = np.concatenate([old.features(faces), vectors[is_face]])
+        patterns = Patterns(
+            old.features,
+            faces,
+            old.features(non_faces),
+            vectors[~is_face],
+            self._options,
+            old.stages,
+        )
+        parameters = Parameters(support.settings["c"], old.stages.second.gamma, vectors.shape[1])
+        self._bootstrap(patterns, parameters, int(self._options["rounds"]))
+        return self._finish(patterns, parameters)
+
+    def _bootstrap(self, patterns: Patterns, parameters: Parameters, rounds: int) -> None:
+        """Mine for so many rounds. Each fit waits until it is used, since the last never is."""
+
+        def keep(mistakes: Array) -> Patterns:
+            patterns.mistakes = mistakes
+            return patterns
+
+        def mine(known: Patterns, _: int) -> Array:
+            classifier, svm = known.fit(
+                parameters, int(self._options["vectors"]), _ROUGH, self._rng
+            )
+            found = known.mine(classifier, self._scenery, self._options["windows"])
+            self._say(f"an SVM of {len(svm.vectors):,} vectors made {len(found):,} new mistakes")
+            return found
+
+        bootstrap(patterns.mistakes, keep, mine, rounds)
+
+    def _finish(self, patterns: Patterns, parameters: Parameters) -> dict[str, Part]:
+        classifier, svm = patterns.fit(parameters, int(self._options["vectors"]), _FINE, self._rng)
+        faces, non_faces = map(len, patterns.for_svm(parameters.k))
+        self._say(f"{faces:,} faces and {non_faces:,} non-faces gave {len(svm.vectors):,} vectors")
+        support = Part(
+            {"c": parameters.c, "faces": faces, "non_faces": non_faces},
+            {"vectors": svm.vectors.astype(np.float16), "is_face": svm.coefficients > 0},
+        )
+        return {**classifier.to_parts(), "support": support}
+
+
+def _check_enough(datasets: Sequence[Dataset], faces: Array, non_faces: Array) -> None:
+    crops = sum(len(dataset.crops.faces) for dataset in datasets if dataset.crops)
+    found = crops + sum(usable_faces(s).sum() for dataset in datasets for s in dataset.samples)
+    if found < _FEWEST_FACES or not len(faces):
+        raise InputError(
+            f"too few faces to learn from: training from scratch needs {_FEWEST_FACES} that are "
+            "near frontal and at least 20 px; add more, or refit the shipped model instead"
+        )
+    if len(non_faces) < _FEWEST_NON_FACES:
+        raise InputError("too few non-faces to learn from: add non-face crops or whole pictures")
+
+
+def _calibrated(model: Model, held_out: Sequence[Sample], false_per_megapixel: float) -> Model:
+    """Fit the score, and set the threshold, by an exhaustive search of held-out pictures."""
+    samples, pixels = [], 0
+    for sample in held_out:
+        if pixels < _CALIBRATION_PIXELS:
+            samples.append(replace(sample, ignored=~usable_faces(sample)))
+            pixels += math.prod(picture_size(sample.path))
+    curve = Curve.of(judge(Detector(attention="exhaustive", model=model), samples))
+    if len(curve.hits) < _FEWEST_HITS or not len(curve.false):
+        return model
+    scores, is_face = labelled(curve.hits, curve.false)
+    score = fit_calibration(_margins(scores)[:, None], is_face)
+    least = _margins(np.array([curve.threshold_at(int(false_per_megapixel * pixels / 1e6))]))
+    threshold = round(float(probability(score(least))), 3)
+    return replace(model, parts={**model.parts, "score": score.to_part()}, threshold=threshold)
+
+
+def _margins(scores: Array) -> Array:
+    """The margins behind uncalibrated scores."""
+    return logit(scores.clip(1e-6, 1 - 1e-6)) / _UNCALIBRATED.weights[0]
