@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from facecue_common.arrays import Array, Image
-from facecue_common.boxes import sizes_of
+from facecue_common.boxes import centres_of, sizes_of
 from facecue_training.datasets import Sample, read_dataset
 from pages import DATA
 
@@ -47,9 +47,10 @@ class Composer:
     def __init__(self, heads_from: str, seed: int) -> None:
         self._rng = np.random.default_rng(seed)
         self._backgrounds = _pictures("train/backgrounds")
+        self._people = [sample for sample in _pictures(heads_from) if len(sample.boxes)]
         self._portraits = [
             sample
-            for sample in _pictures(heads_from)
+            for sample in self._people
             if len(sample.boxes) == 1 and not sample.ignored[0] and sizes_of(sample.boxes)[0] > 70
         ]
 
@@ -118,6 +119,60 @@ class Composer:
             for now in range(length)
         ]
         return Clip(name, frames, labels)
+
+    def interview(self, name: str, size: tuple[int, int], length: int, shake: float = 0) -> Clip:
+        """A whole photograph whose people nod and gesture, as bends of the picture.
+
+        `shake` is how far the camera wanders, in pixels.
+        """
+        rng = self._rng
+        picture, labels = self._scene(size)
+        faces = labels[:, :4]
+        sizes, centres = sizes_of(faces), centres_of(faces)
+        # Each head, and two hands under it, drags the picture around itself.
+        hands = [centres + sizes[:, None] * (side, 2) for side in (-1, 1)]
+        places, reaches = np.concatenate([centres, *hands]), np.tile(sizes, 3)
+        swings = reaches * np.repeat([0.2, 0.45, 0.45], len(faces))
+        grid = np.mgrid[: size[1], : size[0]][::-1].transpose(1, 2, 0).astype(np.float32, "C")
+        pulls = np.exp(-np.square((grid[:, :, None] - places) / reaches[:, None]).sum(3) / 1.5)
+        pulls = np.dstack([pulls, np.ones(size[::-1])]).astype(np.float32)
+        rates = rng.uniform(0.02, 0.25, (3, pulls.shape[2], 2))
+        waves = np.sin(
+            np.arange(length)[:, None, None, None] * rates + rng.uniform(0, 7, rates.shape)
+        )
+        shifts = (waves.mean(1) * np.append(swings, shake)[:, None]).astype(np.float32)
+        grain = rng.normal(0, 2, (_NOISE_FIELDS, *picture.shape)).astype("i2")
+
+        def frames() -> Iterator[Image]:
+            for now, shift in enumerate(shifts):
+                bend = (pulls.reshape(-1, len(shift)) @ shift).reshape(grid.shape)
+                frame = cv2.remap(
+                    picture, grid - bend, None, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT
+                )
+                yield cv2.add(frame, grain[now % _NOISE_FIELDS], dtype=cv2.CV_8U)
+
+        x, y = centres_of(labels[:, :4]).clip(0, np.array(size) - 1).astype(int).T
+        return Clip(
+            name, frames, [labels + np.pad(pulls[y, x] @ s, ((0, 0), (0, 3))) for s in shifts]
+        )
+
+    def _scene(self, size: tuple[int, int]) -> tuple[Image, Array]:
+        """Part of a photograph with one to three faces of 30 to 130 px, and its labels."""
+        while True:
+            sample = self._people[self._rng.integers(len(self._people))]
+            sizes = sizes_of(sample.boxes)
+            if len(sizes) > 3 or sample.ignored.any() or sizes.min() < 40:
+                continue
+            picture = cv2.imread(str(sample.path))
+            zoom = max(size[0] / picture.shape[1], size[1] / picture.shape[0])
+            picture = cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+            boxes = sample.boxes * zoom
+            spare = np.array(picture.shape[1::-1]) - size
+            x, y = (centres_of(boxes).mean(0) - np.array(size) / 2).clip(0, spare).astype(int)
+            boxes[:, :2] -= x, y
+            inside = (boxes[:, :2] > 10).all() and (boxes[:, :2] + boxes[:, 2:] + 10 < size).all()
+            if inside and sizes.min() * zoom >= 30 and sizes.max() * zoom <= 130:
+                return picture[y : y + size[1], x : x + size[0]], np.pad(boxes, ((0, 0), (0, 1)))
 
     def _head(self, face_size: float) -> tuple[Image, Array, Array]:
         """A square picture of a head, its soft oval mask, and the face's box within it."""

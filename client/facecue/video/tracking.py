@@ -24,7 +24,7 @@ from facecue_common.targets import NO_TARGETS, Targets
 #: Frames from one key frame to the next: the most that a link replays after losing its server.
 KEY_EVERY = 100
 #: What scores this much is fed back, whatever the user's threshold: that never changes the search.
-_WORTH_WATCHING = 0.2
+_WORTH_WATCHING = 0.4
 
 Tag = TypeVar("Tag")
 

@@ -1,10 +1,12 @@
 """Where a video has changed since attention last looked there."""
 
+import math
 from typing import TypeAlias
 
 import cv2
+import numpy as np
 
-from facecue_common.arrays import Image
+from facecue_common.arrays import Array, Image
 from facecue_common.pyramid import Pyramid
 from facecue_server.attention.anchors import CELL
 from facecue_server.attention.learned import Region
@@ -14,8 +16,11 @@ _HALVINGS = 2
 _SHRINK = 2**_HALVINGS
 #: Differences are averaged over a square that fits inside the octave's smallest face.
 _SQUARE = (4, 4)
+#: A place's bar tends to this share of the level plus this many times its usual difference, going
+#: this share of the way at each look.
+_QUIET, _UNUSUAL, _HABIT = 0.35, 3, 0.3
 #: Looking at one more region costs as much as this many pixels of the comparison, halo included.
-_REGION_COST = 500
+_REGION_COST = 1200
 #: Past this many patches of change, one region holds them all.
 _MOST_PATCHES = 48
 
@@ -29,25 +34,33 @@ class Changes:
     Comparing with that, and not with the previous frame, lets slow changes add up.
     """
 
-    def __init__(self, pyramid: Pyramid, octave: int) -> None:
+    def __init__(self, pyramid: Pyramid, octave: int, level: float) -> None:
         self._octave = octave
         self._seen = pyramid.octave(octave + _HALVINGS).copy()
+        #: The difference that each place must exceed.
+        self._bar: Array = np.full(self._seen.shape[:2], _QUIET * level, np.uint8)
 
-    def take(self, pyramid: Pyramid, level: float) -> list[Region]:
-        """Regions that hold all that differs by more than `level`. They count as seen now."""
+    def take(
+        self, pyramid: Pyramid, level: float, band: tuple[float, float] | None = None
+    ) -> list[Region]:
+        """Regions that hold what has changed. They count as seen now.
+
+        A difference of `level` is a change anywhere, and less is one where all has been quiet.
+        A `band`, from one share of the height to another, is taken whether it changed or not.
+        """
         now = pyramid.octave(self._octave + _HALVINGS)
         difference = cv2.cvtColor(cv2.absdiff(now, self._seen), cv2.COLOR_BGR2GRAY)
-        _, changed = cv2.threshold(cv2.blur(difference, _SQUARE), level, 1, cv2.THRESH_BINARY)
+        difference = cv2.blur(difference, _SQUARE)
+        bar = cv2.threshold(self._bar, level, 0, cv2.THRESH_TRUNC)[1]
+        changed = cv2.subtract(difference, bar)
+        self._bar = cv2.addWeighted(
+            bar, 1 - _HABIT, difference, _HABIT * _UNUSUAL, _HABIT * _QUIET * level
+        )
+        if band:
+            changed[int(band[0] * len(changed)) : math.ceil(band[1] * len(changed))] = 1
         if not cv2.countNonZero(changed):
             return []
         return [self._region(patch, now) for patch in _patches(changed)]
-
-    def take_band(self, pyramid: Pyramid, index: int, bands: int) -> Region:
-        """One of `bands` regions that cover the octave from top to bottom, changed or not."""
-        now = pyramid.octave(self._octave + _HALVINGS)
-        height, width = now.shape[:2]
-        top = height * index // bands
-        return self._region((0, top, width, max(height * (index + 1) // bands, top + 1)), now)
 
     def _region(self, patch: _Patch, now: Image) -> Region:
         """The whole cells that a patch touches, which count as seen now."""

@@ -1,0 +1,134 @@
+"""The targets that gated attention repeats from frame to frame, and what feedback does to them."""
+
+from collections import deque
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from facecue_common.arrays import Image
+from facecue_common.following import FEEDBACK_LAG, Spot, pair_up
+from facecue_common.pyramid import Pyramid
+from facecue_common.targets import Targets
+
+#: Spots nearer than this are one face; a box fed back may lie this far from its target.
+SAME, _FED_BACK = 0.5, 0.8
+#: A face is watched for this many frames after the feedback last named it.
+_PATIENCE = 3
+#: A target that was no face is passed over for this many frames, unless its saliency gains this or
+#: reaches this.
+_REST, _GAIN, _SURE = 30, 1, 2
+#: A target must be placed anew when its pixels differ by this share of their own contrast, plus
+#: this many grey levels.
+_DRIFT, _NOISE = 0.5, 3
+#: The most faces that one frame's feedback can add to those that attention pointed at itself.
+_MOST_ADOPTED = 256
+#: The size of the thumbnail by which a target's pixels are compared.
+_PATCH = (12, 12)
+
+
+@dataclass(slots=True, eq=False)
+class Watch:
+    spot: Spot
+    saliency: float
+    #: The last frame to point at it on.
+    until: int
+    #: Its pixels when it was placed, and by how much they may change.
+    patch: Image | None = None
+    slack: float = 0
+
+    def place(self, pyramid: Pyramid, spot: Spot, saliency: float) -> None:
+        self.spot, self.saliency, self.patch = spot, saliency, _patch(pyramid, spot)
+        self.slack = _DRIFT * cv2.meanStdDev(self.patch)[1].item(1) + _NOISE
+
+    def holds(self, pyramid: Pyramid) -> bool:
+        """Whether its pixels are still like those that it was placed on."""
+        if self.patch is None:
+            return False
+        return difference(_patch(pyramid, self.spot), self.patch) <= self.slack
+
+
+class Watches:
+    """What is pointed at, from one key frame to the next."""
+
+    def __init__(self) -> None:
+        #: Frames since the key frame.
+        self.now = 0
+        self.active: list[Watch] = []
+        self._resting: list[Watch] = []
+        #: For the frames whose feedback is still to come: what was pointed at, and where it was.
+        self._pointed: deque[tuple[list[Watch], list[Spot]]] = deque(maxlen=FEEDBACK_LAG)
+
+    def heed(self, faces: list[Spot], lowest: float) -> None:
+        """Go on watching the targets that were faces. Unknown ones get the `lowest` saliency."""
+        watches, spots = self._pointed[0] if len(self._pointed) == FEEDBACK_LAG else ([], [])
+        pairs = pair_up(faces, spots, _FED_BACK)
+        for index in pairs.values():
+            watch = watches[index]
+            if watch.until < self.now:
+                self.active.append(watch)
+            watch.until = self.now + _PATIENCE
+        if len(pairs) < len(faces):
+            # Faces from before the key frame.
+            others = [face for index, face in enumerate(faces) if index not in pairs]
+            watched = pair_up(others, [watch.spot for watch in self.active], 2 * _FED_BACK)
+            self.active += [
+                Watch(face, lowest, self.now + FEEDBACK_LAG)
+                for index, face in enumerate(others[:_MOST_ADOPTED])
+                if index not in watched
+            ]
+
+    def doubt(self, pyramid: Pyramid, lowest: float) -> None:
+        """Forget what was known of each place, as after a cut."""
+        self._resting = []
+        for watch in self.active:
+            watch.place(pyramid, watch.spot, lowest)
+
+    def offer(self, pyramid: Pyramid, rows: list[list[float]], promising: float) -> None:
+        """Point at targets once, or from a `promising` saliency up, until their feedback is due."""
+        spots = [(x, y, size) for x, y, size, _, _ in rows]
+        known = pair_up(spots, [watch.spot for watch in self.active], SAME)
+        self._resting = [w for w in self._resting if self.now - _REST <= w.until < self.now]
+        rested = pair_up(spots, [watch.spot for watch in self._resting], SAME)
+        for index, spot in enumerate(spots):
+            saliency = rows[index][4]
+            until = self.now + (FEEDBACK_LAG - 1 if saliency >= promising else 0)
+            if index in known:
+                watch = self.active[known[index]]
+                if saliency >= watch.saliency + _GAIN:
+                    watch.until = max(watch.until, until)
+                if saliency >= watch.saliency - _GAIN:
+                    watch.place(pyramid, spot, saliency)
+                continue
+            if index in rested:
+                before = self._resting[rested[index]]
+                if saliency < min(before.saliency + _GAIN, _SURE):
+                    continue
+                before.until = min(before.until, self.now - _REST - 1)
+            self.active.append(watch := Watch(spot, saliency, until))
+            watch.place(pyramid, spot, saliency)
+
+    def point(self) -> Targets | None:
+        """This frame's targets, if there are any. The next frame begins."""
+        watches, self.now = self.active, self.now + 1
+        self._pointed.append((watches, [watch.spot for watch in watches]))
+        self.active = [watch for watch in watches if watch.until >= self.now]
+        if len(self.active) < len(watches):
+            self._resting += [watch for watch in watches if watch.until < self.now]
+        if not watches:
+            return None
+        return Targets(np.array([(*w.spot, 0, w.saliency) for w in watches], np.float32))
+
+
+def difference(first: Image, second: Image) -> float:
+    """The mean absolute difference, in grey levels."""
+    return cv2.norm(first, second, cv2.NORM_L1) / first.size
+
+
+def _patch(pyramid: Pyramid, spot: Spot) -> Image:
+    """A thumbnail of a face, or of the nearest pixels that the frame has."""
+    x, y, size = spot
+    left = min(max(int(x - size / 2), 0), pyramid.width - 1)
+    top = min(max(int(y - size / 2), 0), pyramid.height - 1)
+    side = int(size) + 1
+    return cv2.resize(pyramid.image[top : top + side, left : left + side], _PATCH)
