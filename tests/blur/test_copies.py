@@ -18,7 +18,7 @@ from support import facecue
 def is_blank(image, box):
     """Whether a box holds none of the detail that a face has."""
     x, y, width, height = box
-    return np.abs(cv2.Laplacian(image[y : y + height, x : x + width], cv2.CV_32F)).mean() < 4
+    return np.abs(cv2.Laplacian(image, cv2.CV_32F))[y : y + height, x : x + width].mean() < 4
 
 
 def test_the_check_for_detail_can_tell_a_face():
@@ -110,8 +110,8 @@ def test_verdicts():
             entry.add(Result("a", faces=[Face((0, 0, 9, 9), s) for s in scores], time=time))
         return entry.verdict
 
-    assert verdict([], []) is Verdict.FACELESS
-    assert verdict([0.9, 0.2]) is verdict([0.9], [], [0.9]) is Verdict.DOUBTFUL
+    assert verdict([], []) is verdict([0.4]) is Verdict.FACELESS
+    assert verdict([0.9, 0.4]) is verdict([0.9], [], [0.9]) is Verdict.DOUBTFUL
     assert verdict([0.9], [0.8]) is Verdict.SURE
 
 

@@ -31,25 +31,29 @@ def patches(boxes: Iterable[Box], width: int, height: int) -> list[tuple[slice, 
 
 def hide(image: Image, boxes: Iterable[Box]) -> Image:
     """A copy in which no pixel depends on what the padded boxes held."""
-    canvas = image.copy()
+    canvas, known = image.copy(), np.full(image.shape[:2], 255, np.uint8)
     areas = patches(boxes, image.shape[1], image.shape[0])
     # All are wiped first, because one patch's edge may run across another face.
     for area in areas:
-        canvas[area] = 128
-    for rows, columns in areas:
-        ringed = canvas[
+        canvas[area] = known[area] = 0
+    for rows, columns in sorted(areas, key=lambda area: -known[area].size):
+        ring = np.s_[
             max(rows.start - 1, 0) : rows.stop + 1, max(columns.start - 1, 0) : columns.stop + 1
         ]
+        # Wiped pixels count for nothing, and with no others in reach the patch is grey.
+        colours, weights = _blend_of_edges(canvas[ring]), _blend_of_edges(known[ring])
+        blend = (255 * colours + 128) / (weights + 1)
         size = (columns.stop - columns.start, rows.stop - rows.start)
-        canvas[rows, columns] = cv2.resize(_blend_of_edges(ringed), size)
+        canvas[rows, columns] = cv2.resize(blend.round().astype(np.uint8), size)
+        known[rows, columns] = 255
     return canvas
 
 
-def _blend_of_edges(patch: Image) -> Image:
-    """A small picture that passes smoothly from each of the patch's edges to the others."""
+def _blend_of_edges(patch: Image) -> Array:
+    """A small (side, side, channels) picture that passes smoothly from each edge to the others."""
     edges = (patch[:1], patch[-1:], patch[:, :1].swapaxes(0, 1), patch[:, -1:].swapaxes(0, 1))
     colours = [cv2.resize(edge, (_SAMPLES, 1), interpolation=cv2.INTER_AREA)[0] for edge in edges]
-    return np.tensordot(_WEIGHTS, np.concatenate(colours), 1).round().astype(np.uint8)
+    return _WEIGHTS @ np.concatenate(colours).reshape(4 * _SAMPLES, -1)
 
 
 def _edge_weights(side: int = 16) -> Array:

@@ -15,13 +15,15 @@ from facecue.runs.result import Result
 
 #: Doubtful moments listed for one video, and the fewest seconds between two.
 _MOMENTS, _APART = 12, 2
+#: A frame is doubtful if the scores under `SURE` on it add up to this.
+_DOUBT = 0.35
 
 
 class Verdict(enum.Enum):
     """In the order of the sheet."""
 
     FAILED = "Failed, and not copied"
-    FACELESS = "No face found"
+    FACELESS = "No sure face found"
     DOUBTFUL = "Doubtful"
     SURE = "Found with confidence"
 
@@ -38,29 +40,32 @@ class Entry:
     frames: int = 0
     doubtful_frames: int = 0
     most_faces: int = 0
-    lowest_score: float = 1
+    most_sure: int = 0
+    #: The sum, over all frames, of the scores under `SURE`.
+    doubt: float = 0
     #: Seconds into a video.
     moments: list[float] = field(default_factory=list)
     _sure_before: int = 0
 
     def add(self, result: Result) -> None:
-        """A frame is doubtful if a face on it scores low, or if one has come or gone."""
+        """A frame is doubtful if faces on it score low, or if a sure one has come or gone."""
         faces, time, self.error = result.faces, result.time, result.error
         sure = sum(face.score >= SURE for face in faces)
-        if sure < len(faces) or (self.frames and sure != self._sure_before):
+        doubt = sum(face.score for face in faces if face.score < SURE)
+        if doubt >= _DOUBT or (self.frames and sure != self._sure_before):
             self.doubtful_frames += 1
             due = self.moments[-1] + _APART if self.moments else 0
             if time is not None and time >= due and len(self.moments) < _MOMENTS:
                 self.moments.append(time)
         self.frames, self._sure_before = self.frames + 1, sure
         self.most_faces = max(self.most_faces, len(faces))
-        self.lowest_score = min([self.lowest_score, *(face.score for face in faces)])
+        self.most_sure, self.doubt = max(self.most_sure, sure), self.doubt + doubt
 
     @property
     def verdict(self) -> Verdict:
         if self.error is not None:
             return Verdict.FAILED
-        if not self.most_faces:
+        if not self.most_sure:
             return Verdict.FACELESS
         return Verdict.DOUBTFUL if self.doubtful_frames else Verdict.SURE
 
@@ -72,7 +77,7 @@ def review_sheet(entries: Iterable[Entry], folder: Path) -> str:
         groups[entry.verdict].append(entry)
     sections = []
     for verdict, group in groups.items():
-        group.sort(key=lambda e: (-e.doubtful_frames / max(e.frames, 1), e.lowest_score))
+        group.sort(key=lambda e: (-e.doubtful_frames / e.frames, -e.doubt / e.frames))
         if group:
             cards = "\n".join(_card(entry, folder) for entry in group)
             heading = f"<h2>{verdict.value} <span>{len(group):,}</span></h2>"
@@ -96,7 +101,7 @@ def _card(entry: Entry, folder: Path) -> str:
         facts = f"{entry.doubtful_frames:,} of {entry.frames:,} frames doubtful{moments}"
     else:
         media = f'<a href="{link}"><img loading="lazy" alt="" src="{link}"></a>'
-        facts = f"{entry.most_faces} hidden, lowest score {entry.lowest_score:.2f}"
+        facts = f"{entry.most_faces} hidden, {entry.most_sure} of them surely faces"
     facts = facts if entry.most_faces else "nothing hidden"
     facts += "<br>The run was stopped, so this copy ends early." * entry.cut_short
     return f"<figure>{media}<figcaption>{name}{facts}</figcaption></figure>"
