@@ -1,6 +1,6 @@
 """A frame's pixels as they travel, in each of the protocol's encodings."""
 
-import io
+import contextlib
 import struct
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from facecue_common.h264 import H264Decoder, H264Encoder
 
 _JPEG_QUALITY = 90
+#: The markers of a JPEG's baseline, extended and progressive frame headers.
+_JPEG_FRAMES = (0xFFC0, 0xFFC1, 0xFFC2)
+#: Those of the segments that may come first: tables, application data and comments.
+_JPEG_PREAMBLE = (0xFFC4, 0xFFDB, 0xFFDD, *range(0xFFE0, 0xFFF0), 0xFFFE)
 
 
 class PayloadEncoder:
@@ -72,15 +76,29 @@ def _raw(payload: bytes | bytearray, size: tuple[int, int], grey: bool) -> Image
 
 
 def _picture(payload: bytes | bytearray, size: tuple[int, int], grey: bool, png: bool) -> Image:
-    from PIL.JpegImagePlugin import JpegImageFile
-    from PIL.PngImagePlugin import PngImageFile
-
     flags = (cv2.IMREAD_GRAYSCALE if grey else cv2.IMREAD_COLOR) | cv2.IMREAD_IGNORE_ORIENTATION
-    try:
-        fits = (PngImageFile if png else JpegImageFile)(io.BytesIO(payload)).size == size
-        image = cv2.imdecode(np.frombuffer(payload, np.uint8), flags) if fits else None
-    except (OSError, SyntaxError, ValueError, struct.error, cv2.error):
-        image = None
-    if image is None or image.shape[1::-1] != size:
+    image = None
+    with contextlib.suppress(struct.error, cv2.error):
+        if (_png_size if png else _jpeg_size)(payload) == size:
+            image = cv2.imdecode(np.frombuffer(payload, np.uint8), flags)
+    if image is None:
         raise InputError(f"it is not a whole {'PNG' if png else 'JPEG'} of the size in its header")
     return image
+
+
+def _png_size(payload: bytes | bytearray) -> tuple[int, ...] | None:
+    is_png = payload.startswith(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")
+    return struct.unpack_from(">II", payload, 16) if is_png else None
+
+
+def _jpeg_size(payload: bytes | bytearray) -> tuple[int, ...] | None:
+    """Pillow would read this too, but not past its own limit on pixels, which is below ours."""
+    at = 2
+    while payload.startswith(b"\xff\xd8"):
+        marker, length, height, width = struct.unpack_from(">HHxHH", payload, at)
+        if marker in _JPEG_FRAMES:
+            return width, height
+        if marker not in _JPEG_PREAMBLE or length < 2:
+            break
+        at += 2 + length
+    return None

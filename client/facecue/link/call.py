@@ -18,15 +18,15 @@ from facecue_common.v1 import attention_pb2_grpc as pb_grpc
 _QUEUED_BATCHES = 64
 #: A server that answers pings, but neither takes nor gives anything for this long, has hung.
 _SILENT_SECONDS = 120
-#: gRPC's messages are long, and end in the cause.
+_UNTRUSTED, _CLOSED = "its certificate is not trusted for this name", "the connection was closed"
+#: gRPC tells these causes apart only in the text of its messages.
 _CAUSES = (
-    (r"CERTIFICATE_VERIFY|verification|Peer name", "its certificate is not trusted for this name"),
+    (r"CERTIFICATE_VERIFY|verification|Peer name", _UNTRUSTED),
     (r"(?i)handshake.*(ssl|tls)|(ssl|tls) handshake", "it does not speak TLS"),
     (r"(?i)timeout|timed out|deadline", "no answer"),
     (r"(?i)connection refused", "connection refused"),
     (r"(?i)unreachable|no route", "no route to it"),
-    (r"failed to connect", "it hung up, as one that wants TLS and a connection string does"),
-    (r"(?i)socket closed|reset by peer|broken pipe|end of tcp", "the connection was closed"),
+    (r"(?i)socket closed|reset by peer|broken pipe|end of tcp", _CLOSED),
 )
 
 
@@ -41,8 +41,8 @@ class BrokenCallError(Exception):
         #: Whether the server chose to end it, and said why.
         self.orderly = orderly
         #: Whether the other end shut the connection unannounced, as when its process dies.
-        self.abrupt = not orderly and details == "the connection was closed"
-        self.untrusted = not orderly and details == _CAUSES[0][1]
+        self.abrupt = not orderly and details == _CLOSED
+        self.untrusted = not orderly and details == _UNTRUSTED
 
 
 class Call:

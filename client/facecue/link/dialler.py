@@ -134,6 +134,11 @@ class Dialler:
         except BrokenCallError as broken:
             if broken.code in _FINAL:
                 raise ServerError(f"{self.name} refused: {broken}") from None
+            if broken.abrupt and not (self._contacted or self._connection.tls):
+                raise NoRouteError(
+                    "it hung up, as a server does that wants TLS and a connection string with its "
+                    "token"
+                ) from None
             raise (WrongIdentityError if broken.untrusted else NoRouteError)(broken) from None
 
     def _any_busy(self) -> bool:

@@ -22,8 +22,9 @@ class EmbeddedStream(Stream):
         self.frames.append(frame)
 
     def _receive(self) -> Iterator[Targets]:
+        frame = self.frames.popleft()
         # On one thread nothing overlaps, so the classifier is best served by a single batch.
-        if batches := list(self.attention.attend(self.frames.popleft())):
+        if frame.width * frame.height and (batches := list(self.attention.attend(frame))):
             yield batches[0] if len(batches) == 1 else Targets.join(batches)
 
     def close(self) -> None:

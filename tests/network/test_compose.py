@@ -1,0 +1,37 @@
+"""The compose file, as Compose itself reads it."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from facecue_cli.main import _parser
+
+pytestmark = pytest.mark.skipif(not shutil.which("docker-compose"), reason="needs docker-compose")
+
+
+def services(*options):
+    command = ["docker-compose", *options, "config", "--format=json"]
+    return json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[2]))["services"]
+
+
+def test_the_camera_sits_behind_a_profile():
+    assert set(services()) == {"server", "client"}
+
+
+def test_each_command_is_one_that_facecue_takes():
+    found = services("--profile=camera")
+    commands = [found[name]["command"] for name in ("server", "client", "camera")]
+    for command in [*commands, found["server"]["healthcheck"]["test"][2:]]:
+        assert _parser(command).parse_args(command).run.__module__ == f"facecue_cli.{command[0]}"
+
+
+def test_only_the_server_sees_its_key():
+    holders = [
+        name
+        for name, service in services("--profile=camera").items()
+        if any(volume["source"] == "credentials" for volume in service["volumes"])
+    ]
+    assert holders == ["server"]

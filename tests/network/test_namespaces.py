@@ -1,0 +1,120 @@
+"""The real commands on two hosts, with a bad network between them."""
+
+import os
+import subprocess
+import time
+from contextlib import closing
+
+import av
+import cv2
+import numpy as np
+import pytest
+
+from facecue_common.connection import Connection
+from links import Network, can_make_namespaces
+from serving import Served
+from support import FACECUE
+
+pytestmark = pytest.mark.skipif(not can_make_namespaces(), reason="needs root, unshare and ip")
+
+
+@pytest.fixture
+def network(tmp_path):
+    with closing(Network(tmp_path)) as made:
+        yield made
+
+
+@pytest.fixture
+def video(clip, tmp_path):
+    with av.open(tmp_path / "clip.mp4", "w") as file:
+        stream = file.add_stream("libx264", 30, {"preset": "ultrafast"}, width=320, height=240)
+        for frame in clip:
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "bgr24")))
+        file.mux(stream.encode())
+    return tmp_path / "clip.mp4"
+
+
+def serve(network, *arguments):
+    return Served(*arguments, listen="0.0.0.0:50000", command=[*network.server.prefix, *FACECUE])
+
+
+def detect(network, string, *arguments):
+    return subprocess.Popen(
+        [*network.client.prefix, *FACECUE, "detect", "--format=jsonl", *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        env=os.environ | {"FACECUE_SERVER": string, "PYTHONUNBUFFERED": "1"},
+    )
+
+
+def test_a_file_run_comes_through_loss_a_partition_a_kill_and_a_move(network, photos, video):
+    def read(count):
+        lines.extend(run.stdout.readline() for _ in range(count))
+
+    def hear(start):
+        assert run.stderr.readline().startswith(f"facecue: {start}")
+
+    with serve(network) as served:
+        string, lines = served.string, []
+        clean, errors = detect(network, string, photos, video).communicate()
+        assert not errors and clean.count('"box"') >= 170
+
+        network.delay, network.jitter, network.loss = 0.04, 0.01, 0.02
+        with detect(network, string, photos, video) as run:
+            read(5)
+            served.kill()
+            served.start()
+            assert served.string == string
+            hear("lost")
+            hear("reached")
+
+            read(60)
+            assert network.lost
+            network.loss, cut = 1, time.monotonic()
+            while "no answer" not in (line := run.stderr.readline()):
+                assert line
+            assert time.monotonic() - cut < 10
+            time.sleep(cut + 15 - time.monotonic())
+            network.loss = 0.02
+            hear("reached")
+
+            read(80)
+            served.kill()
+            network.move_server("10.7.0.3")
+            served.start()
+            lines += run.stdout
+            hear("lost")
+    assert run.returncode == 0
+    assert "".join(lines) == clean
+
+
+@pytest.mark.parametrize(("options", "readable"), [([], False), (["--plaintext"], True)])
+def test_a_capture_shows_nothing_unless_plaintext_is_asked_for(
+    network, portrait, tmp_path, options, readable
+):
+    cv2.imwrite(str(tmp_path / "a.png"), portrait)
+    with serve(network, *options) as served:
+        output, _ = detect(
+            network, served.string, tmp_path / "a.png", "--compression=none"
+        ).communicate()
+    assert '"box"' in output
+    capture = b"".join(network.captured)
+    assert len(capture) > portrait.size
+    assert any(row[100:108].tobytes() in capture for row in portrait[:150]) == readable
+    assert (Connection.parse(served.string).token.encode() in capture) == readable
+
+
+def test_a_bare_address_off_loopback_is_refused_before_anything_is_sent(network, photos):
+    run = detect(network, f"{network.server.address}:50000", photos)
+    assert "token is missing" in run.communicate()[1] and run.returncode == 1
+    assert not [packet for packet in network.captured if packet[0] >> 4 == 4]
+
+
+def test_a_slow_link_is_not_taken_for_a_dead_one(network, tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (700, 700, 3), np.uint8)
+    cv2.imwrite(str(tmp_path / "a.bmp"), noise)
+    network.bits_a_second = 1.2e6
+    with serve(network) as served:
+        run = detect(network, served.string, tmp_path / "a.bmp", "--compression=none")
+        assert run.communicate()[1] == "" and run.returncode == 0
