@@ -22,10 +22,12 @@ class IttiAttention(Attention):
     OPTIONS: ClassVar[Mapping[str, Option]] = {
         "targets": Option(50, 1, 1000),
         **dict.fromkeys(Weights._fields, Option(1, 0, 100)),
-        # The radius that a winner inhibits, as a share of the picture's mean side.
+        # As shares of the picture's mean side: the radius that a winner inhibits, and the width
+        # of the band in which saliency fades toward the edges.
         "inhibition": Option(0.09, 0.001, 1),
+        "border": Option(0.15, 0, 1),
         # The pyramid level of the finest centres.
-        "finest": Option(1, 1, 6),
+        "finest": Option(2, 1, 6),
     }
 
     def __init__(self, request: AttentionRequest, resources: Resources) -> None:
@@ -48,4 +50,12 @@ class IttiAttention(Attention):
     def saliency_map(self, frame: Frame) -> Array:
         if not frame.pyramid.image.size:
             return np.zeros((1, 1), np.float32)
-        return saliency(cv2.pyrDown(frame.pyramid.image), self._weights)
+        found = saliency(cv2.pyrDown(frame.pyramid.image), self._weights)
+        if border := self.options["border"] * math.sqrt(found.size):
+            found *= np.outer(*(_fading(length, border) for length in found.shape))
+        return found / (found.max() or 1)
+
+
+def _fading(length: int, border: float) -> Array:
+    from_edge = length / 2 - abs(np.arange(length, dtype=np.float32) + 0.5 - length / 2)
+    return np.minimum(from_edge / border, 1)

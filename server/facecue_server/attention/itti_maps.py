@@ -26,7 +26,7 @@ class Weights(NamedTuple):
 
 
 def saliency(image: Image, weights: Weights) -> Array:
-    """A float32 map from 0 to 1, for a grey or BGR picture at the scale of the finest centres."""
+    """The float32 saliency of a grey or BGR picture at the scale of the finest centres."""
     pixels = image.astype(np.float32)
     intensity = (pixels if image.ndim == 2 else pixels.sum(axis=2) / 3) / 255
     levels = gaussian_pyramid(intensity)
@@ -40,7 +40,7 @@ def saliency(image: Image, weights: Weights) -> Array:
         energies = ([_energy(level, pair) for level in levels] for pair in _GABORS)
         angles = (normalise(_across_scales(energy)) for energy in energies)
         total += weights.orientation * normalise(_add(angles, total))
-    return total / (total.max() or 1)
+    return total
 
 
 def gaussian_pyramid(finest: Array) -> list[Array]:

@@ -13,7 +13,8 @@ from facecue_common.boxes import centred, centres_of, sizes_of
 _FACE, _SHIFT = np.array([1.18, 1.5]), np.array([0, -0.055])
 FACE_RATIO = math.sqrt(_FACE.prod())
 SIZES = (19, 24, 30, 38, 47, 58, 73, 90, 130, 190)
-PLAN = SearchPlan(SIDE, 2, SIZES, face_ratio=FACE_RATIO)
+#: The reach grows with the window, so that a target anywhere on a large face finds it.
+PLAN = SearchPlan(SIDE, 2, SIZES, face_ratio=FACE_RATIO, reach_share=0.7)
 
 
 def face_boxes(centres: Array, sides: Array) -> Array:

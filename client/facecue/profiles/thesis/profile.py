@@ -34,6 +34,7 @@ class ThesisProfile(Profile):
         "tb": Option(math.nan),
         "hits": Option(18, 1, CUBE),
         "reach": Option(PLAN.reach, 0, 1000),
+        "reach_share": Option(PLAN.reach_share, 0, 10),
         "stride": Option(PLAN.stride, 1, 8),
         "anchor": Option(PLAN.anchor, 0, 1),
     }
@@ -48,6 +49,7 @@ class ThesisProfile(Profile):
             sizes=sizes_for(settings.min_face, settings.max_face),
             stride=int(self.options["stride"]),
             reach=self.options["reach"],
+            reach_share=self.options["reach_share"],
             anchor=self.options["anchor"],
         )
 
