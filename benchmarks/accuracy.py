@@ -87,7 +87,7 @@ def conditions() -> None:
         cells = [at(own, MODEL.threshold), f"{own.recall_at(len(samples) // 10):.3f}"]
         cells += [at(peer, YUNET_THRESHOLD), f"{peer.recall_at(len(samples) // 10):.3f}"]
         # YuNet was trained on those pictures.
-        rows.append([name, *(cells[:2] + ["", ""] if samples is wider else cells)])
+        rows.append([name, *([*cells[:2], "", ""] if samples is wider else cells)])
     header = ["", "at the default", "at 0.1 a picture", "YuNet-n at 0.6", "at 0.1 a picture"]
     publish("model-card.md", "conditions", table(header, rows))
 

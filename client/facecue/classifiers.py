@@ -52,14 +52,13 @@ class RbfMachine:
     def __call__(self, features: Array) -> Array:
         """The (n,) outputs for (n, d) features."""
         features = features.astype(self.vectors.dtype, copy=False)
-        outputs = np.empty(len(features), features.dtype)
         step = max(_KERNEL_BLOCK // len(self.vectors), 1)
-        for start in range(0, len(features), step):
-            block = features[start : start + step]
-            kernel = self._exponent(block)
-            kernel -= self.gamma * np.square(block).sum(axis=1, keepdims=True)
-            outputs[start : start + step] = np.exp(kernel, out=kernel) @ self.coefficients
-        return outputs + self.bias
+        if len(features) > step:
+            starts = range(0, len(features), step)
+            return np.concatenate([self(features[start : start + step]) for start in starts])
+        kernel = self._exponent(features)
+        kernel -= self.gamma * np.vecdot(features, features)[:, None]
+        return np.exp(kernel, out=kernel) @ self.coefficients + self.bias
 
     def to_part(self) -> Part:
         arrays = {"vectors": self.vectors, "coefficients": self.coefficients}
@@ -95,7 +94,7 @@ class TwoStage:
         unsure = ((outputs >= self.low) & (outputs <= self.high)).nonzero()[0]
         start = time.perf_counter()
         if len(unsure):
-            margins[unsure] = self.second(features[unsure])
+            margins[unsure] = self.second(features.take(unsure, 0))
         if stats:
             stats.windows += len(features)
             stats.second_stage_windows += len(unsure)

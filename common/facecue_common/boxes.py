@@ -1,5 +1,7 @@
 """Geometry of boxes, held as (n, 4) arrays of x, y, width, height."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -7,7 +9,6 @@ from facecue_common.arrays import Array
 
 #: Two boxes show one face if their IoU, or the share of one that lies in the other, is above these.
 _OVERLAP, _NESTED = 0.3, 0.7
-_BLOCK = 256
 
 
 def centred(centres: Array, sides: Array) -> Array:
@@ -43,27 +44,33 @@ def iou(first: Array, second: Array) -> Array:
     return shared / np.maximum(union, 1e-9)
 
 
-def suppress(boxes: Array, scores: Array, overlap: float) -> Array:
+def suppress(
+    boxes: Sequence[Sequence[float]], scores: Sequence[float], overlap: float
+) -> list[int]:
     """Indices, best first, of boxes whose IoU with each better kept box is at most `overlap`."""
     if len(boxes) < 2:
-        return np.arange(len(boxes))
+        return [0] * len(boxes)
     # OpenCV takes no scores under zero.
-    return np.asarray(cv2.dnn.NMSBoxes(boxes, scores - scores.min() + 1, 0, overlap))  # type: ignore[arg-type]
+    lift = 1 - min(scores)
+    kept = cv2.dnn.NMSBoxes(boxes, [score + lift for score in scores], 0, overlap)
+    return np.asarray(kept).tolist()
 
 
 def merge(boxes: Array, scores: Array) -> Array:
     """Indices, best first, of one box for each face."""
-    kept = suppress(boxes, scores, _OVERLAP)
-    if len(kept) < 2:
-        return kept
-    boxes = boxes.take(kept, 0)
-    areas = boxes[:, 2] * boxes[:, 3]
-    nested = np.empty(len(kept), bool)
-    for start in range(0, len(kept), _BLOCK):
-        rows, end = slice(start, start + _BLOCK), start + _BLOCK
-        shares = intersections(boxes[rows], boxes[:end]) / np.minimum(
-            areas[rows, None], areas[:end]
-        )
-        # A box always holds itself, so an earlier hit means a better box.
-        nested[rows] = (shares > _NESTED).argmax(axis=1) < np.arange(start, start + len(shares))
-    return kept[~nested]
+    rows = boxes.tolist()
+    kept = suppress(rows, scores.tolist(), _OVERLAP)
+    # From left to right, so that each box meets only those that start within its width.
+    ranked = sorted([(*rows[index], rank) for rank, index in enumerate(kept)])
+    nested = set()
+    for start, (x, y, width, height, rank) in enumerate(ranked, 1):
+        for other in range(start, len(ranked)):
+            other_x, other_y, other_width, other_height, other_rank = ranked[other]
+            if other_x >= x + width:
+                break
+            if other_y < y + height and y < other_y + other_height:
+                shared = min(x + width - other_x, other_width)
+                shared *= min(y + height, other_y + other_height) - max(y, other_y)
+                if shared > _NESTED * min(width * height, other_width * other_height):
+                    nested.add(max(rank, other_rank))
+    return np.array([index for rank, index in enumerate(kept) if rank not in nested], np.intp)

@@ -33,7 +33,7 @@ class Targets:
 
     @classmethod
     def join(cls, batches: Sequence["Targets"]) -> "Targets":
-        return cls(np.concatenate([NO_TARGETS.rows, *(batch.rows for batch in batches)]))
+        return cls(np.concatenate([batch.rows for batch in batches] or [NO_TARGETS.rows]))
 
     def __len__(self) -> int:
         return len(self.rows)

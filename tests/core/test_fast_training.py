@@ -17,7 +17,7 @@ def portraits(astronaut, tmp_path_factory):
     """A COCO folder of the astronaut at many sizes."""
     folder = tmp_path_factory.mktemp("portraits")
     images, annotations = [], []
-    for number, zoom in enumerate(np.linspace(0.25, 0.55, 260)):
+    for number, zoom in enumerate(np.linspace(0.25, 0.55, 330)):
         small = cv2.resize(astronaut, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
         cv2.imwrite(str(folder / f"{number}.jpg"), small)
         images.append(

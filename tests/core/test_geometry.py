@@ -27,7 +27,7 @@ def test_suppression_matches_the_greedy_rule(boxes, seed):
     for index in np.argsort(-scores):
         if (iou(boxes[[index]], boxes[expected]) <= 0.3137).all():
             expected.append(index)
-    assert suppress(boxes, scores, 0.3137).tolist() == expected
+    assert suppress(boxes.tolist(), scores.tolist(), 0.3137) == expected
 
 
 @given(boxes)

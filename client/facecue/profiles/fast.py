@@ -59,8 +59,8 @@ class FastProfile(Profile):
     def find(self, picture: Pyramid, batches: Iterable[Targets], stats: Stats) -> Detections:
         found = []
         for batch in batches:
-            sized = batch.sizes > 0
-            if not sized.all():
+            if 0 in batch.sizes.tolist():
+                sized = batch.sizes > 0
                 batch = Targets.join([batch[sized], *self._sized(picture, batch[~sized], stats)])
             found += self._survivors(picture, batch, stats)
         if not found:

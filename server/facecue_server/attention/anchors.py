@@ -9,4 +9,4 @@ ANCHORS = np.array([(5, 5, 28), (15, 5, 28), (5, 15, 28), (15, 15, 28), (10, 10,
 #: An answer is a logit, shifts in x and y in units of the anchor's size, and a log size ratio.
 OUTPUTS = 4
 #: The network's input must be a multiple of this many pixels wide.
-WIDTH_MULTIPLE = 10
+WIDTH_MULTIPLE = 20

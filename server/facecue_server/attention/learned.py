@@ -1,21 +1,21 @@
 """Learned attention: a small 8-bit network run on each octave of the picture."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
 import cv2
 import numpy as np
 
 from facecue_common.arrays import Array, Image
-from facecue_common.boxes import centred, suppress
+from facecue_common.boxes import suppress
 from facecue_common.errors import ModelError
 from facecue_common.frames import AttentionRequest, Frame, InputNeeds, Pixels
 from facecue_common.graphs import Graph
 from facecue_common.model_files import Part
 from facecue_common.options import Option
 from facecue_common.pyramid import Pyramid
-from facecue_common.targets import NO_TARGETS, Targets
+from facecue_common.targets import Targets
 from facecue_server.attention.anchors import ANCHORS, CELL, OUTPUTS, WIDTH_MULTIPLE
 from facecue_server.attention.base import Attention, Resources
 
@@ -26,11 +26,12 @@ HALO = 60
 _TILE = 2000
 #: Two targets that overlap more than this point at the same face.
 _OVERLAP = 0.4
-#: Octaves smaller than this are answered together: a message each would cost too much.
-_BATCH_PIXELS = 100_000
-#: For each column of a target's row: the output that it comes from, and where its meanings start.
-_ORDER = np.array([1, 2, 3, 0, 0])
-_STARTS = 256 * np.arange(len(ANCHORS) * len(_ORDER)).reshape(len(ANCHORS), -1)
+#: The first octaves, up to this many pixels, share one batch: a message each would cost too much.
+_BATCH_PIXELS = 250_000
+_ANCHORS = ANCHORS.tolist()
+
+#: A target's row. A picture gives so few that plain Python handles them faster than NumPy.
+Answer = tuple[float, float, float, float, float]
 
 
 class Region(NamedTuple):
@@ -55,12 +56,11 @@ class LearnedAttention(Attention):
         super().__init__(request, resources)
         weights = _choose_weights(request.weights, resources.weights)
         self._network = Graph(weights.graph, resources.threads)
-        levels = np.arange(256) - weights.settings["zero"]
-        self._logits, offsets = (levels * step for step in weights.settings["steps"])
-        # What each level of each anchor's outputs means, in the order of a target's row.
-        x, y, size = ANCHORS.T[..., None]
-        meanings = x + size * offsets, y + size * offsets, size * np.exp(offsets), 0, self._logits
-        self._meanings = np.stack(np.broadcast_arrays(*meanings), 1).astype(np.float32).ravel()
+        try:
+            levels, steps = np.arange(256) - weights.settings["zero"], weights.settings["steps"]
+            self._logits, self._offsets = ((levels * step).tolist() for step in steps)
+        except (KeyError, TypeError, ValueError) as error:
+            raise ModelError(f"the model is damaged: {error} is missing or wrong") from error
         self._floor = min(int(np.searchsorted(self._logits, self.options["min_saliency"])), 255)
         finest = math.floor(math.log2(request.min_face / SMALLEST))
         self.needs = InputNeeds(Pixels.COLOUR, max(finest, 0))
@@ -69,25 +69,26 @@ class LearnedAttention(Attention):
 
     def attend(self, frame: Frame) -> Iterator[Targets]:
         pyramid = frame.pyramid.in_colour(True)
-        sent, pending, pixels = NO_TARGETS, [], 0
-        regions = [tile for octave in self.octaves(frame) for tile in tiles(frame, octave)]
-        areas = [(r.right - r.left) * (r.bottom - r.top) for r in regions]
-        for region, area, following in zip(regions, areas, [*areas[1:], math.inf], strict=False):
-            pending.append(self.answers(pyramid, region))
-            pixels += area
-            if pixels + following > _BATCH_PIXELS:
-                fresh = distinct(Targets.join(pending), sent)
-                pending, pixels = [], 0
-                if len(fresh):
-                    yield fresh
-                    sent = Targets.join([sent, fresh])
+        sent: list[Answer] = []
+        pending: list[Answer] = []
+        pixels = 0
+        for octave in self.octaves(frame):
+            for region in tiles(frame, octave):
+                pixels += (region.right - region.left) * (region.bottom - region.top)
+                if pixels > _BATCH_PIXELS and pending:
+                    yield from _news(pending, sent)
+                    pending = []
+                pending += self.answers(pyramid, region)
+        if pending:
+            yield from _news(pending, sent)
 
     def saliency_map(self, frame: Frame) -> Array:
         pyramid = frame.pyramid.in_colour(True)
         size = (max(frame.width // 4, 1), max(frame.height // 4, 1))
         saliency = np.zeros(size[::-1], np.float32)
         for octave in self.octaves(frame):
-            logits = self._logits[self._cells(pyramid.octave(max(octave, 0)))[..., ::OUTPUTS]]
+            levels = self._cells(pyramid.octave(max(octave, 0)))[..., ::OUTPUTS]
+            logits = np.take(self._logits, levels)
             rows, columns = logits.shape[:2]
             small = np.maximum(logits[..., :4], logits[..., 4:]).reshape(rows, columns, 2, 2)
             fine = small.transpose(0, 2, 1, 3).reshape(2 * rows, 2 * columns)
@@ -108,7 +109,7 @@ class LearnedAttention(Attention):
         largest = min(1.25 * shorter, self._max_face)
         return range(max(math.ceil(math.log2(largest / LARGEST)), 0), self._finest - 1, -1)
 
-    def answers(self, pyramid: Pyramid, region: Region, halo: int = HALO) -> Targets:
+    def answers(self, pyramid: Pyramid, region: Region, halo: int = HALO) -> list[Answer]:
         """Every answer above the floor for the cells of a region; one face may get several."""
         octave, left, top, right, bottom = region
         x, y = max(left - halo, 0), max(top - halo, 0)
@@ -122,17 +123,18 @@ class LearnedAttention(Attention):
         levels = cells.reshape(-1, OUTPUTS)
         found = (levels[:, 0] >= self._floor).nonzero()[0]
         if not len(found):
-            return NO_TARGETS
-        cell, anchor = np.divmod(found, len(ANCHORS))
-        row, column = np.divmod(cell, cells.shape[1])
-        targets = self._meanings.take(
-            _STARTS.take(anchor, 0) + levels.take(found, 0).take(_ORDER, 1)
-        )
-        targets[:, 0] += column * CELL + left
-        targets[:, 1] += row * CELL + top
-        if octave:
-            targets[:, :3] *= 2.0**octave
-        return Targets(targets)
+            return []
+        answers, offsets, columns, zoom = [], self._offsets, cells.shape[1], 2.0**octave
+        for index, (logit, dx, dy, ratio) in zip(
+            found.tolist(), levels.take(found, 0).tolist(), strict=True
+        ):
+            cell, anchor = divmod(index, len(_ANCHORS))
+            across, down, size = _ANCHORS[anchor]
+            across += left + cell % columns * CELL + size * offsets[dx]
+            down += top + cell // columns * CELL + size * offsets[dy]
+            size *= math.exp(offsets[ratio])
+            answers.append((zoom * across, zoom * down, zoom * size, 0.0, self._logits[logit]))
+        return answers
 
     def _cells(self, pixels: Image) -> Array:
         """The network's (rows, columns, answers x outputs) levels."""
@@ -152,13 +154,31 @@ def tiles(frame: Frame, octave: int) -> list[Region]:
     ]
 
 
-def distinct(answers: Targets, sent: Targets = NO_TARGETS) -> Targets:
+def distinct(answers: Sequence[Answer], sent: Sequence[Answer] = ()) -> list[Answer]:
     """The best answer for each face, unless a better one has been `sent`."""
-    if not len(answers):
-        return answers
-    both = Targets.join([sent, answers]) if len(sent) else answers
-    kept = suppress(centred(both.centres, both.sizes[:, None]), both.saliencies, _OVERLAP)
-    return both[kept[kept >= len(sent)]]
+    both = [*sent, *answers]
+    boxes = [(x - size / 2, y - size / 2, size, size) for x, y, size, _, _ in both]
+    kept = suppress(boxes, [answer[4] for answer in both], _OVERLAP)
+    return [both[index] for index in kept if index >= len(sent)]
+
+
+def _news(answers: list[Answer], sent: list[Answer]) -> Iterator[Targets]:
+    """A batch of the answers worth sending, if there are any; they are added to `sent`."""
+    near = sent
+    if len(sent) > len(answers):
+        # Or each tile of a large picture would be compared with the whole of it.
+        xs, ys, sizes, _, _ = zip(*answers, strict=True)
+        reach = max(sizes)
+        left, right, top, bottom = (
+            min(xs) - reach,
+            max(xs) + reach,
+            min(ys) - reach,
+            max(ys) + reach,
+        )
+        near = [old for old in sent if left < old[0] < right and top < old[1] < bottom]
+    if fresh := distinct(answers, near):
+        sent += fresh
+        yield Targets(np.array(fresh, np.float32))
 
 
 def _choose_weights(digest: str, available: tuple[Part, ...]) -> Part:

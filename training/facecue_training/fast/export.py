@@ -80,7 +80,7 @@ def _folded(network: Network, views: Array) -> list[_Convolution]:
 def _grouped(first: _Convolution, group: int) -> _Convolution:
     """The same convolution on a picture whose every `group` pixels in a row count as one.
 
-    Three channels leave the integer kernels mostly idle: this form is over twice as fast.
+    ONNX Runtime's fast integer kernels need a multiple of four channels, and many of them.
     """
     outputs, inputs, height, width = first.kernel.shape
     stride, padding = first.strides[1], first.padding[1]
