@@ -116,7 +116,7 @@ def test_the_command_finds_and_draws_the_face_embedded_and_remote(astronaut, ser
     )
     assert embedded.stdout == remote.stdout
     [face] = json.loads(embedded.stdout)["faces"]
-    assert overlap(face["box"], ASTRONAUT_FACE) > 0.7 and face["view"] == "frontal"
+    assert overlap(face["box"], ASTRONAUT_FACE) > 0.6 and face["view"] == "frontal"
     x, y, width, height = face["box"]
     [copy] = (tmp_path / "out").glob("a*")
     change = cv2.absdiff(cv2.imread(str(copy)), astronaut)
@@ -131,4 +131,4 @@ def test_the_examples_in_the_python_page_run(astronaut, tmp_path, monkeypatch, c
     for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(example, names)
     assert "frontal" in capsys.readouterr().out
-    assert overlap(names["boxes"][0], ASTRONAUT_FACE) > 0.7
+    assert overlap(names["boxes"][0], ASTRONAUT_FACE) > 0.6

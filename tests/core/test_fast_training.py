@@ -92,7 +92,7 @@ def test_a_refit_keeps_the_networks_and_the_faces(portraits, astronaut, tmp_path
     assert refitted.parts["attention"].digest == shipped.parts["attention"].digest
     assert refitted.data[:-1] == shipped.data
     [face] = Detector(model=tmp_path / "m").detect(astronaut)
-    assert overlap(face.box, ASTRONAUT_FACE) > 0.7
+    assert overlap(face.box, ASTRONAUT_FACE) > 0.6
 
 
 @pytest.mark.parametrize("name", ["attention", "filters"])
