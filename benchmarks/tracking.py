@@ -1,6 +1,7 @@
 """Tracking against YuNet-n on every frame. Writes the figures of docs/tracking.md.
 
 python benchmarks/tracking.py [clips] [entrances] [memory]     by default, all three
+python benchmarks/tracking.py validation       on training pictures, for choosing the gate's levels
 """
 
 import sys
@@ -25,6 +26,11 @@ TURN_BYTES = 20_000_000
 
 @dataclass
 class Tally:
+    HEADER = (
+        *("frames", "faces found", "false positives", "windows a frame", "ms a frame"),
+        *("times as fast as YuNet-n", "and as YuNet-n halved"),
+    )
+
     frames: int = 0
     faces: int = 0
     found: int = 0
@@ -106,13 +112,23 @@ def clips(detector: Detector) -> None:
     rows.append(["**all of `test/video`**", "", *sum(tallies, Tally()).cells(), ""])
     composer, sizes = Composer("test/fddb", seed=0), [30, 45, 70, 100, 140]
     for name, pan in (("composed, 5 people", 0), ("composed, 5 people, panning", 4)):
-        rows.append(row(composer.clip(name, (1920, 1080), 150, sizes, pan=pan))[1])
-    header = "clip", "size", "frames", "faces found", "false positives", "windows a frame"
-    speed = "ms a frame", "times as fast as YuNet-n", "and as YuNet-n halved", "ids"
-    publish(PAGE, "clips", table([*header, *speed], rows))
+        rows.append(row(composer.clip(name, (1920, 1080), 100, sizes, pan=pan))[1])
+    publish(PAGE, "clips", table(["clip", "size", *Tally.HEADER, "ids"], rows))
+
+
+def validation(detector: Detector) -> None:
+    composer = Composer("train/wider", seed=0)
+    scenes = [((352, 288), 0)] * 9 + [((352, 288), 25)] * 3 + [((176, 144), 0), ((176, 144), 5)]
+    tallies = [race(detector, composer.interview(size, 110, shake))[0] for size, shake in scenes]
+    print(table(Tally.HEADER, [sum(tallies, Tally()).cells()]), end="\n\n")
+    print(_entrances(detector, composer))
 
 
 def entrances(detector: Detector) -> None:
+    publish(PAGE, "entrances", _entrances(detector, Composer("test/fddb", seed=1)))
+
+
+def _entrances(detector: Detector, composer: Composer) -> str:
     """How late faces are reported, of those that `detect` finds in each of their first frames."""
     scenes = {
         "motionless faces": {"speed": 0},
@@ -121,7 +137,7 @@ def entrances(detector: Detector) -> None:
         "noise of 10 grey levels": {"noise": 10},
         "30% of the light": {"gain": 0.3},
     }
-    composer, rows = Composer("test/fddb", seed=1), []
+    rows = []
     for name, settings in scenes.items():
         delays = []
         for _ in range(20):
@@ -130,7 +146,7 @@ def entrances(detector: Detector) -> None:
         counts = np.bincount(delays, minlength=4)
         rows.append([name, len(delays), *counts])
     header = "scene", "faces", "on their first frame", "second", "third", "later"
-    publish(PAGE, "entrances", table(header, rows))
+    return table(header, rows)
 
 
 def _delays(detector: Detector, clip: Clip) -> list[int]:
@@ -158,7 +174,7 @@ def memory(detector: Detector) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (memory, clips, entrances)}
+    parts = {part.__name__: part for part in (memory, clips, entrances, validation)}
     with Detector(threads=1) as one_thread:
-        for name in sys.argv[1:] or parts:
+        for name in sys.argv[1:] or list(parts)[:3]:
             parts[name](one_thread)

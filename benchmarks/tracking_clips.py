@@ -120,7 +120,7 @@ class Composer:
         ]
         return Clip(name, frames, labels)
 
-    def interview(self, name: str, size: tuple[int, int], length: int, shake: float = 0) -> Clip:
+    def interview(self, size: tuple[int, int], length: int, shake: float = 0) -> Clip:
         """A whole photograph whose people nod and gesture, as bends of the picture.
 
         `shake` is how far the camera wanders, in pixels.
@@ -153,7 +153,9 @@ class Composer:
 
         x, y = centres_of(labels[:, :4]).clip(0, np.array(size) - 1).astype(int).T
         return Clip(
-            name, frames, [labels + np.pad(pulls[y, x] @ s, ((0, 0), (0, 3))) for s in shifts]
+            "interview",
+            frames,
+            [labels + np.pad(pulls[y, x] @ s, ((0, 0), (0, 3))) for s in shifts],
         )
 
     def _scene(self, size: tuple[int, int]) -> tuple[Image, Array]:

@@ -58,6 +58,15 @@ def test_feedback_decides_which_targets_are_repeated(stage):
         assert points_at(untold.show(image), box) == (now < 4)
 
 
+def test_a_face_that_shakes_has_one_target(stage):
+    gate, box = Gate(), stage.box(100, 60, 1)
+    for now in range(24):
+        feedback = fed_back(box) if now >= 4 else NO_TARGETS
+        targets = gate.show(stage.frame((100 + 6 * (now % 2), 60, 1)), feedback=feedback)
+        on_face = np.abs(targets.centres - box[:2] - box[2:] / 2).max(axis=1) < box[2] / 4
+        assert on_face.sum() == 1 or now < 4
+
+
 def test_the_sweep_finds_a_face_that_nothing_else_points_at(stage):
     gate, image = Gate(), stage.frame((250, 190, 0.5))
     pointed = [points_at(gate.show(image), stage.box(250, 190, 0.5)) for _ in range(70)]
@@ -98,9 +107,18 @@ def test_changes_are_covered_and_then_forgotten(count):
     corners = np.random.default_rng(count).integers(0, (784, 584), (count, 2))
     for x, y in corners:
         after[y : y + 16, x : x + 16] = 200
-    changes = Changes(Pyramid(before), 0)
+    changes = Changes(Pyramid(before), 0, 20)
     for _, left, top, right, bottom in changes.take(Pyramid(after), 20):
         covered[top:bottom, left:right] = True
     assert covered[corners[:, 1] + 8, corners[:, 0] + 8].all()
     assert count > 5 or covered.mean() < 0.05 * count
     assert changes.take(Pyramid(after), 20) == []
+
+
+def test_a_faint_change_counts_only_where_all_has_been_quiet():
+    dark, faint, bright = (np.full((160, 160, 3), level, np.uint8) for level in (0, 12, 200))
+    quiet, busy = Changes(Pyramid(dark), 0, 20), Changes(Pyramid(dark), 0, 20)
+    for image in (bright, dark):
+        assert busy.take(Pyramid(image), 20)
+    assert quiet.take(Pyramid(faint), 20)
+    assert not busy.take(Pyramid(faint), 20)

@@ -169,6 +169,18 @@ def test_frames_before_a_bad_one_are_still_answered(remote, stage):
         next(tracked)
 
 
+@pytest.mark.parametrize("frames", ["a.mp4", np.zeros((50, 60), "u1"), np.zeros((50, 60, 3), "u1")])
+def test_a_file_name_or_a_single_picture_is_refused(detector, frames):
+    with pytest.raises(InputError, match="track takes"):
+        next(detector.track(frames))
+
+
+def test_a_stack_of_frames_is_tracked(detector, stage):
+    frames = np.stack(stage.walk(3))
+    for stack in (frames, frames[..., 1]):
+        assert [faces[0].track for faces in detector.track(stack)] == [1, 1, 1]
+
+
 def test_every_track_ends_once(detector, stage):
     there = stage.frame((100, 80, 0.7))
     frames = [there, *[stage.backdrop] * (PATIENCE + 1), *[there] * 3, there[:250].copy()]

@@ -79,11 +79,6 @@ class Tracker:
         #: The tracks that the latest `update` ended.
         self.ended: list[int] = []
 
-    @property
-    def open(self) -> list[int]:
-        """The tracks that have not ended."""
-        return [track.number for track in self._tracks]
-
     def update(self, faces: Sequence[Face]) -> list[Face]:
         """The next frame's faces, in the same order, each with its track."""
         self._frame = frame = self._frame + 1
@@ -112,7 +107,7 @@ class Tracker:
 
     def end_all(self) -> list[int]:
         """End the open tracks, and give their numbers."""
-        ended, self._tracks = self.open, []
+        ended, self._tracks = [track.number for track in self._tracks], []
         return ended
 
     def _owners(self, spots: list[Spot]) -> dict[int, _Track]:

@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from os import PathLike
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -17,6 +18,7 @@ from facecue.profiles.base import Detections
 from facecue.stats import Stats
 from facecue.video.tracker import Tracker
 from facecue_common.arrays import Image
+from facecue_common.errors import InputError
 from facecue_common.following import FEEDBACK_LAG
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import NO_TARGETS, Targets
@@ -122,15 +124,19 @@ class Tracking(Generic[Tag]):
 
 
 def track_frames(
-    pipeline: Pipeline, frames: Iterable[object], stats: Stats, live: bool = False
+    pipeline: Pipeline, frames: Iterable[object], stats: Stats
 ) -> Iterator[list[Face]]:
     """One list of faces for each frame.
 
     Only a sequence is read ahead. Any other iterable may be a camera that is slow to give its next
     frame, or that writes it over the last.
     """
+    if isinstance(frames, str | bytes | PathLike):
+        raise InputError("track takes decoded frames; for a video's file, use `facecue detect`")
+    if isinstance(frames, np.ndarray) and frames.ndim < 4 and frames.shape[2:] <= (4,):
+        raise InputError(f"track takes many frames, but an array of shape {frames.shape} is one")
     stored = isinstance(frames, Sequence | np.ndarray)
-    with Tracking[None](pipeline, stats, live) as tracking:
+    with Tracking[None](pipeline, stats) as tracking:
         for frame in frames:
             try:
                 image = as_image(frame)
@@ -138,8 +144,6 @@ def track_frames(
                 yield from (result.faces for result in tracking.flush())
                 raise
             results = tracking.push(image, None)
-            while live and not results:
-                results = tracking.push(image, None)
             for result in results if stored else results + tracking.flush():
                 yield result.faces
         for result in tracking.flush():

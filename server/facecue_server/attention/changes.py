@@ -21,8 +21,8 @@ _SQUARE = (4, 4)
 _QUIET, _UNUSUAL, _HABIT = 0.35, 3, 0.3
 #: Looking at one more region costs as much as this many pixels of the comparison, halo included.
 _REGION_COST = 1200
-#: Past this many patches of change, one region holds them all.
-_MOST_PATCHES = 48
+#: One region holds all the change if that takes fewer pixels than this, or it has more patches.
+_WORTH_SPLITTING, _MOST_PATCHES = 3 * _REGION_COST, 48
 
 #: Left, top, right and bottom, in pixels of the comparison.
 _Patch: TypeAlias = tuple[int, int, int, int]
@@ -58,8 +58,6 @@ class Changes:
         )
         if band:
             changed[int(band[0] * len(changed)) : math.ceil(band[1] * len(changed))] = 1
-        if not cv2.countNonZero(changed):
-            return []
         return [self._region(patch, now) for patch in _patches(changed)]
 
     def _region(self, patch: _Patch, now: Image) -> Region:
@@ -73,10 +71,15 @@ class Changes:
 
 def _patches(changed: Image) -> list[_Patch]:
     """Rectangles around a mask's marks, joined wherever one look costs less than two."""
+    x, y, width, height = cv2.boundingRect(changed)
+    whole = [(x, y, x + width, y + height)] if width else []
+    if width * height < _WORTH_SPLITTING:
+        return whole
     outlines, _ = cv2.findContours(changed, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    shapes = outlines if len(outlines) <= _MOST_PATCHES else [changed]
+    if len(outlines) > _MOST_PATCHES:
+        return whole
     patches: list[tuple[_Patch, int]] = []
-    for x, y, width, height in map(cv2.boundingRect, shapes):
+    for x, y, width, height in map(cv2.boundingRect, outlines):
         patch = (x, y, x + width, y + height)
         cost, index = _cost(patch), 0
         while index < len(patches):

@@ -16,7 +16,7 @@ from facecue_server.attention.anchors import CELL
 from facecue_server.attention.base import Resources
 from facecue_server.attention.changes import Changes
 from facecue_server.attention.learned import HALO, LearnedAttention, Region, distinct, tiles
-from facecue_server.attention.watches import SAME, Watches, difference
+from facecue_server.attention.watches import PROMISING, SAME, Watches, difference
 
 #: Changes are looked at on every third frame, which bounds how late a new face is reported.
 _SCAN_EVERY = 3
@@ -27,8 +27,6 @@ _CHANGE, _LEAST_CHANGE, _MOST_CHANGE = 0.5, 4, 28
 #: A frame this many times as unlike the last as that was unlike its own is scanned at once, and
 #: one that differs by this share of the picture's contrast is a cut.
 _JOLT, _CUT = 3, 0.6
-#: A new target under this saliency is not repeated while its feedback is on the way.
-_PROMISING = 0.0
 #: A face has slipped away when following it loses this much saliency.
 _SLIP = 2
 #: A face is followed in the octave where its size is from this to twice this, by a look at this
@@ -111,7 +109,7 @@ class GatedAttention(LearnedAttention):
                 x, y, size, _, saliency = max(near or alike, key=_saliency)
             else:
                 saliency = self._lowest
-            lost |= watch.saliency >= _PROMISING and saliency < watch.saliency - _SLIP
+            lost |= watch.saliency >= PROMISING and saliency < watch.saliency - _SLIP
             watch.place(pyramid, (x, y, size), saliency)
         return lost
 
@@ -132,7 +130,7 @@ class GatedAttention(LearnedAttention):
         self._changes = [Changes(pyramid, octave, self._level) for octave in sorted(scanned)]
         self._watches.doubt(pyramid, self._lowest)
         everything = [tile for parts in self._tiles.values() for tile in parts]
-        self._look(pyramid, everything, HALO, -math.inf)
+        self._look(pyramid, everything, HALO)
 
     def _scan(self, pyramid: Pyramid) -> None:
         self._start_scan()
@@ -146,7 +144,7 @@ class GatedAttention(LearnedAttention):
             if not (changed := changes.take(pyramid, self._level, band)):
                 break
             regions += changed
-        self._look(pyramid, self._within_tiles(regions), CELL, _PROMISING)
+        self._look(pyramid, self._within_tiles(regions), CELL)
 
     def _start_scan(self) -> None:
         self._scanned = self._watches.now
@@ -160,12 +158,10 @@ class GatedAttention(LearnedAttention):
                 if x < min(right, tile.right) and y < min(bottom, tile.bottom):
                     yield Region(octave, x, y, min(right, tile.right), min(bottom, tile.bottom))
 
-    def _look(
-        self, pyramid: Pyramid, regions: Iterable[Region], halo: int, promising: float
-    ) -> None:
+    def _look(self, pyramid: Pyramid, regions: Iterable[Region], halo: int) -> None:
         """Offer to the watches what the regions hold."""
         if found := [row for region in regions for row in self.answers(pyramid, region, halo)]:
-            self._watches.offer(pyramid, distinct(found), promising)
+            self._watches.offer(pyramid, distinct(found))
 
 
 def _cells_around(centre: float, length: int) -> tuple[int, int]:

@@ -10,9 +10,14 @@ from facecue_common.arrays import Image
 from facecue_common.following import FEEDBACK_LAG, Spot, pair_up
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
+from facecue_server.attention.learned import Answer
 
 #: Spots nearer than this are one face; a box fed back may lie this far from its target.
 SAME, _FED_BACK = 0.5, 0.8
+#: A spot is nested in another if its centre is within this share of the larger size.
+_NESTED = 0.4
+#: A new target under this saliency is not repeated while its feedback is on the way.
+PROMISING = 0.5
 #: A face is watched for this many frames after the feedback last named it.
 _PATIENCE = 3
 #: A target that was no face is passed over for this many frames, unless its saliency gains this or
@@ -36,6 +41,14 @@ class Watch:
     #: Its pixels when it was placed, and by how much they may change.
     patch: Image | None = None
     slack: float = 0
+    #: Whether feedback has named it.
+    face: bool = False
+
+    def covers(self, spot: Spot) -> bool:
+        """Whether the classifier would merge a face at `spot` with one here."""
+        (x, y, size), (other_x, other_y, other_size) = self.spot, spot
+        reach = _NESTED * max(size, other_size)
+        return abs(x - other_x) < reach and abs(y - other_y) < reach
 
     def place(self, pyramid: Pyramid, spot: Spot, saliency: float) -> None:
         self.spot, self.saliency, self.patch = spot, saliency, _patch(pyramid, spot)
@@ -67,7 +80,14 @@ class Watches:
             watch = watches[index]
             if watch.until < self.now:
                 self.active.append(watch)
-            watch.until = self.now + _PATIENCE
+            watch.until, watch.face = self.now + _PATIENCE, True
+        if len(pairs) < len(watches):
+            # Of two targets on one face, the one that was not named goes at once.
+            named = [watches[index] for index in pairs.values()]
+            for watch in set(watches).difference(named):
+                if watch.until >= self.now and any(face.covers(watch.spot) for face in named):
+                    watch.until = self.now - 1
+            self.active = [watch for watch in self.active if watch.until >= self.now]
         if len(pairs) < len(faces):
             # Faces from before the key frame.
             others = [face for index, face in enumerate(faces) if index not in pairs]
@@ -84,15 +104,15 @@ class Watches:
         for watch in self.active:
             watch.place(pyramid, watch.spot, lowest)
 
-    def offer(self, pyramid: Pyramid, rows: list[list[float]], promising: float) -> None:
-        """Point at targets once, or from a `promising` saliency up, until their feedback is due."""
+    def offer(self, pyramid: Pyramid, rows: list[Answer]) -> None:
+        """Point at targets once, or if they are promising, until their feedback is due."""
         spots = [(x, y, size) for x, y, size, _, _ in rows]
         known = pair_up(spots, [watch.spot for watch in self.active], SAME)
-        self._resting = [w for w in self._resting if self.now - _REST <= w.until < self.now]
-        rested = pair_up(spots, [watch.spot for watch in self._resting], SAME)
+        resting = [watch for watch in self._resting if self._rests(watch)]
+        rested = pair_up(spots, [watch.spot for watch in resting], SAME)
         for index, spot in enumerate(spots):
             saliency = rows[index][4]
-            until = self.now + (FEEDBACK_LAG - 1 if saliency >= promising else 0)
+            until = self.now + (FEEDBACK_LAG - 1 if saliency >= PROMISING else 0)
             if index in known:
                 watch = self.active[known[index]]
                 if saliency >= watch.saliency + _GAIN:
@@ -100,11 +120,13 @@ class Watches:
                 if saliency >= watch.saliency - _GAIN:
                     watch.place(pyramid, spot, saliency)
                 continue
+            if any(w.face and w.saliency > saliency and w.covers(spot) for w in self.active):
+                continue
             if index in rested:
-                before = self._resting[rested[index]]
+                before = resting[rested[index]]
                 if saliency < min(before.saliency + _GAIN, _SURE):
                     continue
-                before.until = min(before.until, self.now - _REST - 1)
+                self._resting.remove(before)
             self.active.append(watch := Watch(spot, saliency, until))
             watch.place(pyramid, spot, saliency)
 
@@ -114,10 +136,13 @@ class Watches:
         self._pointed.append((watches, [watch.spot for watch in watches]))
         self.active = [watch for watch in watches if watch.until >= self.now]
         if len(self.active) < len(watches):
-            self._resting += [watch for watch in watches if watch.until < self.now]
+            self._resting = list(filter(self._rests, dict.fromkeys(self._resting + watches)))
         if not watches:
             return None
         return Targets(np.array([(*w.spot, 0, w.saliency) for w in watches], np.float32))
+
+    def _rests(self, watch: Watch) -> bool:
+        return self.now - _REST <= watch.until < self.now
 
 
 def difference(first: Image, second: Image) -> float:
