@@ -53,7 +53,7 @@ def speed(folder: Path) -> None:
         times = [cpu_seconds(*ours), cpu_seconds(*ours, "--out", folder)]
         cells = [f"{seconds:.2f} s ({seconds / peer:.2f})" for seconds in times]
         rows.append(
-            [name.split("_")[0], f"{frames:,} of {width}×{height}", f"{peer:.2f} s", *cells]
+            [name.split("_")[0], f"{frames:,} of {width} x {height}", f"{peer:.2f} s", *cells]
         )
     header = ["clip", "frames", "OpenCV and YuNet-n", "`facecue detect`", "with `--out`"]
     publish("video.md", "speed", table(header, rows))

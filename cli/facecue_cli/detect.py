@@ -54,10 +54,7 @@ def run(args: argparse.Namespace) -> int:
         pictures = _picture_runner(args, sources, settings, detector, saving)
         work = Run(sources, detector, saving, partial(journal.run, run=pictures), args.events)
         if args.view:
-            from facecue.view.server import ViewServer
-
-            view = stack.enter_context(ViewServer(work.screens(settings), args.view_port))
-            _say(f"live view: {view.url}")
+            stack.enter_context(_viewing(work, settings, args.view_port, Kind.LIVE in kinds))
         output = stack.enter_context(writer(sys.stdout))
         stack.callback(_sum_up, args, work, detector, found.skipped)
         if kinds != {Kind.PICTURE}:
@@ -100,6 +97,19 @@ def _picture_runner(
 
     stats, patience = detector.new_stats(), args.give_up_after
     return lambda rest: run_on_cluster(args.cluster, rest, settings, handler, stats, patience)
+
+
+@contextlib.contextmanager
+def _viewing(work: Run, settings: dict[str, Any], port: int, live: bool) -> Iterator[None]:
+    from facecue.view.server import ViewServer
+
+    with ViewServer(work.screens(settings), port) as view:
+        # A short file would be over before its page was open.
+        wait = not live and sys.stderr.isatty()
+        _say(f"{'open this page to start' if wait else 'live view'}: {view.url}")
+        while wait and not view.opened.wait(0.2):
+            pass
+        yield
 
 
 def _sum_up(args: argparse.Namespace, work: Run, detector: Detector, skipped_files: int) -> None:

@@ -12,6 +12,7 @@ from facecue.video import connections
 from facecue.video.live import LiveSource, Outage
 from facecue_common.errors import InputError
 from footage import detect, number_in, read_clip, scene, walk, write_clip
+from serving import Served
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 
@@ -175,3 +176,20 @@ def test_a_slow_pipe_holds_no_stale_lines():
         assert line["skipped"] > 20 and line["frame"] > sent - 25
         run.process.stdout.close()
         assert run.process.wait(60) == 141
+
+
+@posix
+def test_a_live_source_outlives_its_attention_server():
+    with (
+        Served() as server,
+        HttpCamera() as camera,
+        Running(camera.url, "--server", server.address, "--give-up-after", 0) as run,
+    ):
+        run.next(lambda line: line["faces"])
+        server.kill()
+        assert "lost" in run.process.stderr.readline()
+        server.start()
+        sent = camera.sent
+        run.next(lambda line: line["frame"] > sent and line["faces"])
+        run.interrupt()
+    assert run.process.returncode == 130

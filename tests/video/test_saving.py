@@ -192,3 +192,12 @@ def test_a_server_gives_the_same_lines(visits, server):
     assert [[(f["box"], f["track"]) for f in line["faces"]] for line in there] == [
         [(f["box"], f["track"]) for f in line["faces"]] for line in here
     ]
+
+
+def test_a_video_too_wide_for_h264_fails_alone(tmp_path):
+    wide = write_clip(tmp_path / "wide.mkv", [scene(size=(20_000, 2))], codec="ffv1")
+    good = write_clip(tmp_path / "good.mp4", walk(2))
+    status, lines, _ = detect(wide, good, "--out", tmp_path / "out")
+    assert status == 1
+    assert lines[1]["error"].startswith(f"{wide}: its picture or sound can't be put in")
+    assert {path.name for path in (tmp_path / "out").glob("*mp4*")} == {"good.mp4"}

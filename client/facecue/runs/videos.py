@@ -56,8 +56,9 @@ class VideoJob:
             else:
                 yield from self._blurred() if self.saving.blur else self._file()
         except InputError as error:
-            status = ("down", str(error))
-            yield Result(self.name, error=str(error))
+            message = str(error) if self.source.name in str(error) else f"{self.name}: {error}"
+            status = ("down", message)
+            yield Result(self.name, error=message)
         if self.screen:
             self.screen.say(*status)
 

@@ -1,5 +1,7 @@
 """Write H.264 with a source's timing and sound, and nothing else of the source."""
 
+import contextlib
+from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from facecue.video.decoding import Sound, SoundTrack, VideoFrame
 from facecue_common.arrays import Image
+from facecue_common.errors import InputError
 
 #: Ticks a second: a whole number of them fills a frame at each common rate, 23.976 and 29.97 too.
 _TICKS = 120_000
@@ -22,9 +25,22 @@ _MATRICES = {1: Colorspace.ITU709, 9: Colorspace.BT2020}
 _BT601 = 6
 
 
+@contextlib.contextmanager
+def _refusals() -> Iterator[None]:
+    """What FFmpeg won't encode fails one source. A disk's error is left to stop the run."""
+    try:
+        yield
+    except OSError:
+        raise
+    except (av.FFmpegError, ValueError) as error:
+        cause = error.strerror if isinstance(error, av.FFmpegError) else error
+        raise InputError(f"its picture or sound can't be put in an MP4 file ({cause})") from error
+
+
 class Encoder:
     """An MP4 file, which takes its size, colours and sound tracks from its first frame."""
 
+    @_refusals()
     def __init__(
         self, path: Path, first: VideoFrame, threads: int | None = None, live: bool = False
     ) -> None:
@@ -49,7 +65,9 @@ class Encoder:
         codec.colorspace = picture.colorspace if picture.colorspace in (1, 2, 5, 9) else _BT601
         codec.thread_count, codec.thread_type = threads or 0, "SLICE" if live else "FRAME"
         self._sound = [self._add_sound(track) for track in footage.sound_tracks]
+        self._sound_ticks: dict[int, int] = {}
 
+    @_refusals()
     def write(self, frame: VideoFrame, image: Image) -> None:
         """Add `image` at the frame's time, with the frame's sound."""
         height, width = self._shape
@@ -71,6 +89,7 @@ class Encoder:
         for sound in frame.sound:
             self._write_sound(sound, frame.footage.sound_tracks[sound.track])
 
+    @_refusals()
     def close(self) -> None:
         with self._file:
             self._mux(self._video.encode())
@@ -90,7 +109,9 @@ class Encoder:
     def _write_sound(self, sound: Sound, track: SoundTrack) -> None:
         stream, content, time = self._sound[sound.track], sound.content, sound.time - self._origin
         if isinstance(content, av.Packet):
-            content.pts = content.dts = round(time / float(content.time_base))
+            tick = round(time / float(content.time_base))
+            tick = max(tick, self._sound_ticks.get(sound.track, tick - 1) + 1)
+            content.pts = content.dts = self._sound_ticks[sound.track] = tick
             content.stream = stream
             self._mux([content])
         else:

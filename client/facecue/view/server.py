@@ -44,6 +44,8 @@ class ViewServer(socketserver.ThreadingTCPServer):
         except (OSError, OverflowError) as error:
             raise SettingError(f"can't serve the live view on port {port}: {error}") from error
         self.screens, self.secret = screens, secrets.token_urlsafe(16)
+        #: Set once a page has asked what there is to show.
+        self.opened = threading.Event()
         self.url = f"http://127.0.0.1:{self.server_address[1]}/{self.secret}/"
         threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
 
@@ -74,6 +76,7 @@ class _Handler(BaseHTTPRequestHandler):
             file, kind = _FILES[name]
             self._send(files(__package__).joinpath(file).read_bytes(), kind)
         elif name == "screens":
+            self.server.opened.set()
             self._send_json(len(self.server.screens))
         elif name == "frame":
             self._send_frame(dict(parse_qsl(query)))
