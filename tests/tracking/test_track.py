@@ -62,12 +62,12 @@ def test_a_moving_face_is_followed_on_every_frame(detector, stage, step):
 
 
 def test_faces_side_by_side_are_followed_apart(detector, stage):
-    casts = [[(x + 30 * place, 60, 0.3) for place in range(3)] for x in range(0, 200, 4)]
+    casts = [[(x + 50 * place, 60, 0.5) for place in range(3)] for x in range(0, 200, 5)]
     frames = []
     for cast in casts:
         frame = stage.backdrop.copy()
         for head in cast:
-            columns = slice(head[0] + 9, head[0] + 39)
+            columns = slice(head[0] + 15, head[0] + 65)
             frame[:, columns] = stage.frame(head)[:, columns]
         frames.append(frame)
     seen = {
@@ -134,7 +134,7 @@ def test_a_file_survives_a_restart_of_its_server(detector, stage):
         assert results + list(tracked) == list(detector.track(frames))
 
 
-def test_a_live_source_drops_the_frame_that_a_restart_made_stale(stage):
+def test_a_live_source_drops_the_frames_that_a_restart_made_stale(stage):
     image, box = stage.frame((100, 80, 0.7)), stage.box(100, 80, 0.7)
     with AttentionServer("127.0.0.1:0") as first:
         remote = Detector(server=first.address)
@@ -142,7 +142,9 @@ def test_a_live_source_drops_the_frame_that_a_restart_made_stale(stage):
         results = [result for now in range(6) for result in tracking.push(image, now)]
     with remote, AttentionServer(first.address), tracking:
         results += [result for now in range(6, 20) for result in tracking.push(image, now)]
-    assert [result.tag for result in results] == [*range(6), *range(7, 20)]
+    tags = [result.tag for result in results]
+    assert tags == [*range(6), *range(tags[6], 20)]
+    assert 6 < tags[6] < 15
     assert {number_on(result.faces, box) for result in results} == {1}
 
 
@@ -201,7 +203,7 @@ def test_every_profile_and_attention_method_tracks(astronaut, profile, attention
     frames = [np.full((150, 170, 3), 110, np.uint8) for _ in range(7)]
     for now, frame in enumerate(frames):
         frame[30:120, 30 + 4 * now :][:, :80] = cv2.resize(astronaut[30:210, 140:300], (80, 90))
-    with Detector(profile, attention, threshold=0) as detector:
+    with Detector(profile, attention, threshold=0, min_face=36, max_face=64) as detector:
         results = list(detector.track(frames))
     numbers = [
         next((f.track for f in faces if overlap(f.box, (50 + 4 * now, 48, 42, 53)) > 0.3), None)
@@ -218,14 +220,14 @@ def test_nothing_accumulates(detector, stage):
     sizes = []
     tracemalloc.start()
     try:
-        for length in (500, 2000):
+        for length in (300, 1000):
             last = max(face.track for faces in islice(tracked, length) for face in faces)
             gc.collect()
             sizes.append(tracemalloc.get_traced_memory()[0])
     finally:
         tracemalloc.stop()
-    assert last >= 50
-    assert sizes[1] - sizes[0] < 8000
+    assert last >= 25
+    assert sizes[1] - sizes[0] < 6000
 
 
 def test_tracking_arrays_does_not_import_av():

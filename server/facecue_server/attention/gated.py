@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from operator import itemgetter
 
 import cv2
 import numpy as np
@@ -16,7 +15,7 @@ from facecue_server.attention.anchors import CELL
 from facecue_server.attention.base import Resources
 from facecue_server.attention.changes import Changes
 from facecue_server.attention.learned import HALO, LearnedAttention, Region, distinct, tiles
-from facecue_server.attention.watches import PROMISING, SAME, Watches, difference
+from facecue_server.attention.watches import Watches, difference
 
 #: Changes are looked at on every third frame, which bounds how late a new face is reported.
 _SCAN_EVERY = 3
@@ -27,14 +26,11 @@ _CHANGE, _LEAST_CHANGE, _MOST_CHANGE = 0.5, 4, 28
 #: A frame this many times as unlike the last as that was unlike its own is scanned at once, and
 #: one that differs by this share of the picture's contrast is a cut.
 _JOLT, _CUT = 3, 0.6
-#: A face has slipped away when following it loses this much saliency.
-_SLIP = 2
 #: A face is followed in the octave where its size is from this to twice this, by a look at this
 #: many cells each way.
 _FOLLOWED_SIZE, _FOLLOWED_CELLS = 26, 4
 #: The size of the thumbnail by which frames are compared.
 _GLANCE = (32, 24)
-_saliency = itemgetter(4)
 
 
 class GatedAttention(LearnedAttention):
@@ -50,7 +46,7 @@ class GatedAttention(LearnedAttention):
         self._octaves = range(0)
         self._tiles: dict[int, list[Region]] = {}
         self._changes: list[Changes] = []
-        self._watches = Watches()
+        self._watches = Watches(self._lowest)
         #: The frame of the last scan, and the bands swept since the key frame.
         self._scanned = self._swept = 0
         self._glance: Image = np.empty(0, np.uint8)
@@ -69,7 +65,7 @@ class GatedAttention(LearnedAttention):
         self._glance, self._stir = glance, stir
 
         if faces := self._faces(frame.feedback):
-            watches.heed(faces, self._lowest)
+            watches.heed(faces)
         if fresh or stir > _CUT * self._contrast + _LEAST_CHANGE:
             self._look_everywhere(pyramid)
         elif jolted or watches.now >= self._scanned + _SCAN_EVERY:
@@ -84,7 +80,7 @@ class GatedAttention(LearnedAttention):
     def _forget(self, frame: Frame) -> None:
         self._size, self._octaves = (frame.width, frame.height), self.octaves(frame)
         self._tiles = {octave: tiles(frame, octave) for octave in self._octaves}
-        self._watches, self._swept = Watches(), 0
+        self._watches, self._swept = Watches(self._lowest), 0
 
     def _faces(self, feedback: Targets) -> list[Spot]:
         """The part of the feedback that can be true of this frame."""
@@ -101,16 +97,8 @@ class GatedAttention(LearnedAttention):
         for watch in self._watches.active:
             if watch.holds(pyramid):
                 continue
-            x, y, size = watch.spot
-            rows = self.answers(pyramid, self._around(watch.spot), 0)
-            if alike := [row for row in rows if size / 2 < row[2] < size * 2]:
-                # The near ones first, or a more salient neighbour would draw the target away.
-                near = [row for row in alike if math.hypot(row[0] - x, row[1] - y) < SAME * size]
-                x, y, size, _, saliency = max(near or alike, key=_saliency)
-            else:
-                saliency = self._lowest
-            lost |= watch.saliency >= PROMISING and saliency < watch.saliency - _SLIP
-            watch.place(pyramid, (x, y, size), saliency)
+            answers = self.answers(pyramid, self._around(watch.spot), 0)
+            lost |= self._watches.follow(pyramid, watch, answers)
         return lost
 
     def _around(self, spot: Spot) -> Region:
@@ -128,7 +116,7 @@ class GatedAttention(LearnedAttention):
         # Each octave covers two octaves of face sizes, so every other one will do from here on.
         scanned = {self._octaves[0], *self._octaves[::-2]}
         self._changes = [Changes(pyramid, octave, self._level) for octave in sorted(scanned)]
-        self._watches.doubt(pyramid, self._lowest)
+        self._watches.doubt(pyramid)
         everything = [tile for parts in self._tiles.values() for tile in parts]
         self._look(pyramid, everything, HALO)
 

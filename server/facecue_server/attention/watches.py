@@ -1,5 +1,6 @@
 """The targets that gated attention repeats from frame to frame, and what feedback does to them."""
 
+import math
 from collections import deque
 from dataclasses import dataclass
 
@@ -13,11 +14,11 @@ from facecue_common.targets import Targets
 from facecue_server.attention.learned import Answer
 
 #: Spots nearer than this are one face; a box fed back may lie this far from its target.
-SAME, _FED_BACK = 0.5, 0.8
+_SAME, _FED_BACK = 0.5, 0.8
 #: A spot is nested in another if its centre is within this share of the larger size.
 _NESTED = 0.4
 #: A new target under this saliency is not repeated while its feedback is on the way.
-PROMISING = 0.5
+_PROMISING = 0
 #: A face is watched for this many frames after the feedback last named it.
 _PATIENCE = 3
 #: A target that was no face is passed over for this many frames, unless its saliency gains this or
@@ -26,6 +27,9 @@ _REST, _GAIN, _SURE = 30, 1, 2
 #: A target must be placed anew when its pixels differ by this share of their own contrast, plus
 #: this many grey levels.
 _DRIFT, _NOISE = 0.5, 3
+#: From one look to the next, a face's size changes by less than this ratio. It has slipped away if
+#: following it loses this much saliency.
+_GROWTH, _SLIP = 1.6, 2
 #: The most faces that one frame's feedback can add to those that attention pointed at itself.
 _MOST_ADOPTED = 256
 #: The size of the thumbnail by which a target's pixels are compared.
@@ -62,9 +66,14 @@ class Watch:
 
 
 class Watches:
-    """What is pointed at, from one key frame to the next."""
+    """What is pointed at, from one key frame to the next.
 
-    def __init__(self) -> None:
+    Args:
+        lowest: the saliency of a target for which the network has given no answer.
+    """
+
+    def __init__(self, lowest: float) -> None:
+        self._lowest = lowest
         #: Frames since the key frame.
         self.now = 0
         self.active: list[Watch] = []
@@ -72,8 +81,8 @@ class Watches:
         #: For the frames whose feedback is still to come: what was pointed at, and where it was.
         self._pointed: deque[tuple[list[Watch], list[Spot]]] = deque(maxlen=FEEDBACK_LAG)
 
-    def heed(self, faces: list[Spot], lowest: float) -> None:
-        """Go on watching the targets that were faces. Unknown ones get the `lowest` saliency."""
+    def heed(self, faces: list[Spot]) -> None:
+        """Go on watching the targets that were faces."""
         watches, spots = self._pointed[0] if len(self._pointed) == FEEDBACK_LAG else ([], [])
         pairs = pair_up(faces, spots, _FED_BACK)
         for index in pairs.values():
@@ -93,26 +102,44 @@ class Watches:
             others = [face for index, face in enumerate(faces) if index not in pairs]
             watched = pair_up(others, [watch.spot for watch in self.active], 2 * _FED_BACK)
             self.active += [
-                Watch(face, lowest, self.now + FEEDBACK_LAG)
+                Watch(face, self._lowest, self.now + FEEDBACK_LAG)
                 for index, face in enumerate(others[:_MOST_ADOPTED])
                 if index not in watched
             ]
 
-    def doubt(self, pyramid: Pyramid, lowest: float) -> None:
+    def follow(self, pyramid: Pyramid, watch: Watch, answers: list[Answer]) -> bool:
+        """Move a target to one of the answers around it. Return whether a likely face slipped."""
+        place, size = watch.spot[:2], watch.spot[2]
+        rivals = [w.spot[:2] for w in self.active if w.face and w is not watch] if answers else []
+        best = (False, self._lowest, watch.spot)
+        for x, y, other_size, _, saliency in answers:
+            away = math.dist(place, (x, y))
+            # The near ones first, or a more salient neighbour would draw the target away.
+            choice = (away < _SAME * size, saliency, (x, y, other_size))
+            if choice > best and size / _GROWTH < other_size < size * _GROWTH:
+                reach = min(away, _SAME * size)
+                if all(math.dist(rival, (x, y)) >= reach for rival in rivals):
+                    best = choice
+        near, saliency, spot = best
+        slipped = watch.saliency >= _PROMISING and (not near or saliency < watch.saliency - _SLIP)
+        watch.place(pyramid, spot, saliency)
+        return slipped
+
+    def doubt(self, pyramid: Pyramid) -> None:
         """Forget what was known of each place, as after a cut."""
         self._resting = []
         for watch in self.active:
-            watch.place(pyramid, watch.spot, lowest)
+            watch.place(pyramid, watch.spot, self._lowest)
 
     def offer(self, pyramid: Pyramid, rows: list[Answer]) -> None:
         """Point at targets once, or if they are promising, until their feedback is due."""
         spots = [(x, y, size) for x, y, size, _, _ in rows]
-        known = pair_up(spots, [watch.spot for watch in self.active], SAME)
+        known = pair_up(spots, [watch.spot for watch in self.active], _SAME)
         resting = [watch for watch in self._resting if self._rests(watch)]
-        rested = pair_up(spots, [watch.spot for watch in resting], SAME)
+        rested = pair_up(spots, [watch.spot for watch in resting], _SAME)
         for index, spot in enumerate(spots):
             saliency = rows[index][4]
-            until = self.now + (FEEDBACK_LAG - 1 if saliency >= PROMISING else 0)
+            until = self.now + (FEEDBACK_LAG - 1 if saliency >= _PROMISING else 0)
             if index in known:
                 watch = self.active[known[index]]
                 if saliency >= watch.saliency + _GAIN:
