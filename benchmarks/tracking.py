@@ -7,6 +7,7 @@ python benchmarks/tracking.py validation       on training pictures, for choosin
 import sys
 import time
 from dataclasses import astuple, dataclass
+from functools import cache
 from itertools import cycle, islice
 
 import numpy as np
@@ -129,10 +130,11 @@ def entrances(detector: Detector) -> None:
 
 
 def _entrances(detector: Detector, composer: Composer) -> str:
-    """How late faces are reported, of those that `detect` finds in each of their first frames."""
+    """How late faces are reported, from the first three frames in a row that `detect` finds."""
     scenes = {
         "motionless faces": {"speed": 0},
         "moving faces": {},
+        "revealed over 10 frames": {"reveal": 10},
         "panning camera": {"pan": 2},
         "noise of 10 grey levels": {"noise": 10},
         "30% of the light": {"gain": 0.3},
@@ -141,7 +143,7 @@ def _entrances(detector: Detector, composer: Composer) -> str:
     for name, settings in scenes.items():
         delays = []
         for _ in range(20):
-            clip = composer.clip(name, (352, 288), 16, [24, 36, 64], **settings)
+            clip = composer.clip(name, (352, 288), 20, [24, 36, 64], **settings)
             delays += _delays(detector, clip)
         counts = np.bincount(delays, minlength=4)
         rows.append([name, len(delays), *counts])
@@ -151,12 +153,13 @@ def _entrances(detector: Detector, composer: Composer) -> str:
 
 def _delays(detector: Detector, clip: Clip) -> list[int]:
     frames, delays = list(clip.frames()), []
-    tracked = list(detector.track(frames))
+    tracked = list(map(outcomes, detector.track(frames), clip.labels))
+    detected = cache(lambda now: outcomes(detector.detect(frames[now]), clip.labels[now]))
     for face in range(len(clip.labels[-1])):
-        there = [now for now, labels in enumerate(clip.labels) if not labels[face, 4]][:3]
-        if all(face in outcomes(detector.detect(frames[now]), clip.labels[now]) for now in there):
-            seen = [face in outcomes(tracked[now], clip.labels[now]) for now in there]
-            delays.append([*seen, True].index(True))
+        there = [now for now, labels in enumerate(clip.labels) if not labels[face, 4]]
+        runs = (range(now, now + 3) for now in there[:-2])
+        if first := next((run for run in runs if all(face in detected(now) for now in run)), None):
+            delays.append([*(face in tracked[now] for now in first), True].index(True))
     return delays
 
 

@@ -65,12 +65,14 @@ class Composer:
         noise: float = 3,
         gain: float = 1,
         clutter: int = 2,
+        reveal: int = 1,
     ) -> Clip:
         """Heads, each in a column of its own, that appear in the clip's first half and sway.
 
         `speed` is the heads' greatest, in face sizes a frame, and `pan` the background's, in
         pixels a frame. `gain` dims the picture before `noise`, in grey levels, is added.
         `clutter` is how many faceless scraps of pictures of people move about behind the heads.
+        A head comes into sight over `reveal` frames, as if from behind a door.
         """
         rng, (width, height) = self._rng, size
         picture = cv2.imread(str(self._backgrounds[rng.integers(len(self._backgrounds))].path))
@@ -103,7 +105,9 @@ class Composer:
                     if now >= enters:
                         x, y = path[now]
                         under = frame[y : y + len(head), x : x + len(head)]
-                        under[:] = cv2.blendLinear(head, under, mask, 1 - mask)
+                        shown = mask.copy()
+                        shown[:, len(head) * (now - enters + 1) // reveal :] = 0
+                        under[:] = cv2.blendLinear(head, under, shown, 1 - shown)
                 yield cv2.addWeighted(
                     frame, gain, grain[now % _NOISE_FIELDS], 1, 0, dtype=cv2.CV_8U
                 )

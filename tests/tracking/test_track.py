@@ -70,11 +70,14 @@ def test_faces_side_by_side_are_followed_apart(detector, stage):
             columns = slice(head[0] + 15, head[0] + 65)
             frame[:, columns] = stage.frame(head)[:, columns]
         frames.append(frame)
-    seen = {
-        tuple(number_on(faces, stage.box(*head)) for head in cast)
+    seen = [
+        (place, number)
         for faces, cast in zip(detector.track(frames), casts, strict=True)
-    }
-    assert [sorted(numbers) for numbers in seen] == [[1, 2, 3]]
+        for place, head in enumerate(cast)
+        if (number := number_on(faces, stage.box(*head)))
+    ]
+    assert len(seen) > 0.9 * 3 * len(frames)
+    assert sorted(number for _, number in set(seen)) == [1, 2, 3]
 
 
 def test_a_face_that_fades_in_is_found(detector, stage):

@@ -24,7 +24,7 @@ def test_a_rejected_target_rests_until_time_passes():
 
 def test_a_rejected_target_returns_when_it_gains_saliency():
     watches = Watches(-1.5)
-    assert [bool(pointed(watches, (SPOT, s))) for s in (-1.4, -0.9, -0.3)] == [True, False, True]
+    assert [bool(pointed(watches, (SPOT, s))) for s in (-1.4, -1.1, -0.6)] == [True, False, True]
 
 
 def test_feedback_brings_back_a_weak_target_that_was_a_face():

@@ -61,9 +61,12 @@ class Changes:
         return [self._region(patch, now) for patch in _patches(changed)]
 
     def _region(self, patch: _Patch, now: Image) -> Region:
-        """The whole cells that a patch touches, which count as seen now."""
-        left, top = (edge * _SHRINK // CELL * CELL for edge in patch[:2])
-        right, bottom = (-(-edge * _SHRINK // CELL) * CELL for edge in patch[2:])
+        """The cells that a patch touches and their neighbours, which count as seen now.
+
+        The last part of a face to come into sight lies beside the cell that answers for it.
+        """
+        left, top = (max(edge * _SHRINK // CELL - 1, 0) * CELL for edge in patch[:2])
+        right, bottom = ((math.ceil(edge * _SHRINK / CELL) + 1) * CELL for edge in patch[2:])
         seen = slice(top // _SHRINK, bottom // _SHRINK), slice(left // _SHRINK, right // _SHRINK)
         self._seen[seen] = now[seen]
         return Region(self._octave, left, top, right, bottom)
@@ -101,5 +104,5 @@ def _patches(changed: Image) -> list[_Patch]:
 
 def _cost(patch: _Patch) -> int:
     left, top, right, bottom = patch
-    margin = 3 * CELL // _SHRINK
+    margin = 5 * CELL // _SHRINK
     return (right - left + margin) * (bottom - top + margin) + _REGION_COST

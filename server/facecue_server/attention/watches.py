@@ -23,7 +23,7 @@ _PROMISING = 0
 _PATIENCE = 3
 #: A target that was no face is passed over for this many frames, unless its saliency gains this or
 #: reaches this.
-_REST, _GAIN, _SURE = 30, 1, 2
+_REST, _GAIN, _SURE = 30, 0.5, 2
 #: A target must be placed anew when its pixels differ by this share of their own contrast, plus
 #: this many grey levels.
 _DRIFT, _NOISE = 0.5, 3
@@ -144,7 +144,7 @@ class Watches:
                 watch = self.active[known[index]]
                 if saliency >= watch.saliency + _GAIN:
                     watch.until = max(watch.until, until)
-                if saliency >= watch.saliency - _GAIN:
+                if saliency >= watch.saliency - _SLIP / 2:
                     watch.place(pyramid, spot, saliency)
                 continue
             if any(w.face and w.saliency > saliency and w.covers(spot) for w in self.active):
@@ -169,7 +169,7 @@ class Watches:
         return Targets(np.array([(*w.spot, 0, w.saliency) for w in watches], np.float32))
 
     def _rests(self, watch: Watch) -> bool:
-        return self.now - _REST <= watch.until < self.now
+        return not watch.face and self.now - _REST <= watch.until < self.now
 
 
 def difference(first: Image, second: Image) -> float:
