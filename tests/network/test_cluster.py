@@ -28,7 +28,9 @@ def local_cluster(workers):
 
 @pytest.fixture(scope="module")
 def cluster():
-    with local_cluster(2) as running:
+    # Or a worker that is slow to restart would be given up.
+    patient = {"distributed.deploy.lost-worker-timeout": "1h"}
+    with pytest.importorskip("dask").config.set(patient), local_cluster(2) as running:
         yield running
 
 

@@ -84,8 +84,8 @@ def test_a_file_run_comes_through_loss_a_partition_a_kill_and_a_move(network, ph
             network.move_server("10.7.0.3")
             served.start()
             lines += run.stdout
-            hear("lost")
-    assert run.returncode == 0
+            errors = run.stderr.read()
+    assert run.returncode == 0 and "lost" in errors, errors
     assert "".join(lines) == clean
 
 

@@ -111,11 +111,11 @@ class _Run:
     def __init__(self, client: Any, job: str, stats: Stats, patience: float) -> None:
         self._client, self._job, self._stats, self._patience = client, job, stats, patience
         self._submitted = 0
+        self._running: deque[tuple[Sequence[Source], Any]] = deque()
 
     def results(self, sources: Sequence[Source]) -> Iterator[Result]:
         """Keep a few tasks a thread submitted, so that memory does not grow with the archive."""
-        running: deque[tuple[Sequence[Source], Any]] = deque()
-        threads = 0
+        running, threads = self._running, 0
         for index, start in enumerate(range(0, len(sources), _TASK_PICTURES)):
             if index % 32 == 0:
                 threads = self._threads()
@@ -135,17 +135,20 @@ class _Run:
         key = f"{self._job}-{self._submitted}"
         return self._client.submit(_run_task, self._job, absolute, key=key)
 
-    def _collect(self, part: Sequence[Source], task: Any) -> Iterator[Result]:
+    def _collect(self, part: Sequence[Source], task: Any, alone: bool = False) -> Iterator[Result]:
         try:
             results, counts = self._wait(task)
         except distributed.KilledWorker:
-            # Dask blames a whole task for the workers that died under it: find the picture.
-            if len(part) > 1:
-                for source in part:
-                    yield from self._collect([source], self._submit([source]))
-            else:
+            if alone:
                 name = part[0].name
                 yield Result(name, error=f"{name} brought down each worker that tried it")
+                return
+            # Dask blames all that a dead worker had been given, so try each picture on its own.
+            for _, other in self._running:
+                with contextlib.suppress(distributed.KilledWorker):
+                    self._wait(other)
+            for source in part:
+                yield from self._collect([source], self._submit([source]), alone=True)
             return
         for field, count in zip(fields(Stats), counts, strict=True):
             setattr(self._stats, field.name, getattr(self._stats, field.name) + count)
@@ -156,9 +159,11 @@ class _Run:
     def _wait(self, task: Any) -> Any:
         without_workers = 0
         while True:
-            with contextlib.suppress(TimeoutError):
-                distributed.wait([task], timeout=_POLL_SECONDS)
-                return task.result()
+            try:
+                return task.result(timeout=_POLL_SECONDS)
+            except TimeoutError:
+                if task.done():
+                    return task.result()
             without_workers = 0 if self._threads() else without_workers + _POLL_SECONDS
             if without_workers == _POLL_SECONDS:
                 _log.warning("the Dask cluster has no workers; waiting for one")

@@ -1,0 +1,68 @@
+# See docs/deployment.md for the variables, and for running each service on its own machine.
+name: facecue
+
+x-common: &common
+  build: .
+  user: "${FACECUE_USER:-1000}"
+  init: true
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges"]
+  logging:
+    driver: json-file
+    options: {max-size: 10m, max-file: "3"}
+
+x-client: &client
+  <<: *common
+  environment:
+    FACECUE_SERVER: "${FACECUE_SERVER:-@/connection/server}"
+  depends_on:
+    server: {condition: service_healthy}
+
+services:
+  server:
+    <<: *common
+    command:
+      - serve
+      - --listen=0.0.0.0:50000
+      - --advertise=${FACECUE_HOST:-server}
+      - --connection-file=/connection/server
+    ports: ["50000:50000"]
+    volumes:
+      - credentials:/credentials
+      - connection:/connection
+    healthcheck:
+      test: [CMD, facecue, health, --server=@/connection/server]
+      interval: 10s
+      timeout: 10s
+      start_period: 30s
+    restart: unless-stopped
+
+  # Works through the folder once. It outlasts a lost server by itself, and an unreadable file would
+  # fail again, so it is not restarted.
+  client:
+    <<: *client
+    entrypoint: [sh, -c, 'exec facecue "$$@" > /output/faces.jsonl', sh]
+    command: [detect, /input, --format=jsonl, --out=/output/annotated]
+    volumes:
+      - connection:/connection:ro
+      - ${FACECUE_INPUT:-./input}:/input:ro
+      - ${FACECUE_OUTPUT:-output}:/output
+    restart: "no"
+
+  camera:
+    <<: *client
+    profiles: [camera]
+    command: [detect, "${FACECUE_CAMERA:-/dev/video0}", --events, --format=jsonl]
+    devices: ["${FACECUE_DEVICE:-/dev/video0}"]
+    group_add: ["${FACECUE_VIDEO_GROUP:-44}"]
+    volumes:
+      - connection:/connection:ro
+    restart: unless-stopped
+
+volumes:
+  # The private key stays with the server: clients see only the connection string.
+  credentials:
+  connection:
+  output:
