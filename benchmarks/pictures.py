@@ -14,8 +14,9 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import pillow_heif
 import PIL.Image
+import pillow_heif
+
 from pages import DATA, publish, table
 from processes import FACECUE, measured
 

@@ -1,4 +1,4 @@
-"""Refit on a site's faceless pictures with the commands of docs/training.md, and see what changed."""
+"""Refit on a site's faceless pictures, as docs/training.md says, and see what changed."""
 
 import re
 import subprocess
@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import cv2
+
 from pages import DATA, publish, table
 from processes import FACECUE, measured
 

@@ -4,6 +4,7 @@ import argparse
 import io
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -71,6 +72,8 @@ def _usage(parser: argparse.ArgumentParser) -> int:
 def _prepare_process(arguments: Sequence[str]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Pillow's remarks name no file; a picture that can't be used gets our own message.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
     if {"detect", "evaluate"} & set(arguments[:1]):
         # Its matrices are small, and BLAS's idle threads would spin on the workers' cores.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -4,6 +4,7 @@ import contextlib
 import io
 import os
 import struct
+import threading
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
@@ -16,15 +17,14 @@ from PIL.ImageFile import ImageFile
 
 from facecue_common.arrays import Image
 from facecue_common.errors import InputError
-from facecue_common.pixels import check_size, from_pillow, plain, upright
+from facecue_common.pixels import MAX_PIXELS, check_size, from_pillow, plain, upright
 
 PICTURE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".jif", ".jfi", ".pjpeg", ".pjp", ".mpo", ".png", ".apng"}
     | {".webp", ".avif", ".heic", ".heif", ".hif", ".tif", ".tiff", ".bmp", ".dib", ".gif"}
     | {".pbm", ".pgm", ".ppm", ".pnm"}
 )
-#: Pillow's readers, tried in turn. `PIL.Image.open` would apply its process-wide limit on pixels,
-#: which is lower than ours, and would run readers of formats that are not wanted.
+#: Pillow's readers, tried in turn. `PIL.Image.open` would also run those of unwanted formats.
 _READERS = (
     ("PIL.JpegImagePlugin", "JpegImageFile", (b"\xff\xd8",)),
     ("PIL.PngImagePlugin", "PngImageFile", (b"\x89PNG",)),
@@ -37,6 +37,7 @@ _READERS = (
 _ORIENTATION, _BITS, _PLANES = 0x0112, 0x0102, 0x011C
 #: What the decoders raise on a damaged file.
 _DAMAGE = (OSError, SyntaxError, ValueError, EOFError, RuntimeError, LookupError, TypeError)
+_PILLOWS_LIMIT = threading.Lock()
 
 
 class PictureFile:
@@ -95,7 +96,9 @@ def open_picture(path: Path) -> Iterator[PictureFile]:
             yield picture
     except InputError:
         raise
-    except (*_DAMAGE, struct.error, cv2.error, PIL.Image.DecompressionBombError) as error:
+    except (PIL.Image.DecompressionBombError, PIL.Image.DecompressionBombWarning) as error:
+        raise InputError(f"{path} is over the limit of {MAX_PIXELS // 10**6} megapixels") from error
+    except (*_DAMAGE, struct.error, cv2.error) as error:
         if isinstance(error, OSError) and error.strerror:
             raise InputError(f"can't read {path}: {error.strerror}") from error
         raise InputError(f"{path} is truncated or damaged") from error
@@ -154,12 +157,26 @@ def _read_header(file: IO[bytes], path: Path) -> ImageFile:
         raise InputError(
             f"{path} is not a JPEG, PNG, WebP, AVIF, HEIC, TIFF, BMP, GIF or PGM/PPM picture"
         )
-    header: ImageFile = getattr(import_module(module), reader)(file)
+    read = getattr(import_module(module), reader)
+    with _our_limit():
+        header: ImageFile = read(file)
     tags = getattr(header, "tag_v2", {})
     if tags.get(_PLANES) == 2 and max(tags.get(_BITS, ())[1:], default=0) > 8:
         # OpenCV would scramble it without a word.
         raise InputError(f"{path} keeps 16-bit colour in separate planes: save it interleaved")
     return header
+
+
+@contextlib.contextmanager
+def _our_limit() -> Iterator[None]:
+    """Pillow's limit on pixels is lower than ours, and it has only a process-wide one."""
+    with _PILLOWS_LIMIT:
+        theirs = PIL.Image.MAX_IMAGE_PIXELS
+        PIL.Image.MAX_IMAGE_PIXELS = theirs and max(theirs, MAX_PIXELS)
+        try:
+            yield
+        finally:
+            PIL.Image.MAX_IMAGE_PIXELS = theirs
 
 
 def _png_exif(file: IO[bytes]) -> bytes:

@@ -204,6 +204,21 @@ def test_too_large_a_picture_is_refused_from_its_header(detector):
         detector.detect("a.png")
 
 
+@pytest.mark.filterwarnings("error")
+def test_our_limit_counts_and_pillows_is_left_as_it_was(jpeg):
+    def claiming(side):
+        size = jpeg.index(b"\xff\xc0") + 5
+        Path("a.jpg").write_bytes(jpeg[:size] + side.to_bytes(2) * 2 + jpeg[size + 4 :])
+        return Path("a.jpg")
+
+    before = Image.MAX_IMAGE_PIXELS
+    assert picture_size(claiming(15_000)) == (15_000, 15_000)
+    for side in 16_000, 30_000:
+        with pytest.raises(InputError, match="over the limit of 250 megapixels"):
+            picture_size(claiming(side))
+    assert before == Image.MAX_IMAGE_PIXELS
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM"])
 @given(place=st.floats(0, 0.999), byte=st.integers(0, 255))

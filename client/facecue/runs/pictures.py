@@ -57,7 +57,10 @@ def run_picture(source: Source, handle: Handler, budget: Budget | None = None) -
                 if budget:
                     held.enter_context(budget.share(picture.size[0] * picture.size[1]))
                 image = picture.decode()
-            return Result(source.name, image.shape[1], image.shape[0], handle(source, image))
+            try:
+                return Result(source.name, image.shape[1], image.shape[0], handle(source, image))
+            except InputError as error:
+                return Result(source.name, error=f"{source.name}: {error}")
     except InputError as error:
         return Result(source.name, error=str(error))
     except MemoryError:

@@ -24,7 +24,7 @@ Done: TypeAlias = tuple[list[Result], float]
 Submit: TypeAlias = Callable[[Sequence[Source]], Future[Done]]
 
 #: A task is sized to take about this long: handing it over then costs little, and it ends soon.
-_TASK_SECONDS, _MOST_IN_A_TASK = 0.04, 32
+_TASK_SECONDS, _MOST_IN_A_TASK = 0.1, 32
 #: How far the others may run ahead of a slow picture.
 _TASKS_A_WORKER = 8
 
@@ -68,7 +68,8 @@ def _threads(work: Work, workers: int, gigabytes: float) -> Iterator[Submit]:
     try:
         yield lambda sources: pool.submit(_task, work, budget, sources)
     finally:
-        pool.shutdown(cancel_futures=True)
+        # A thread that waits for a lost server wakes only when the detector is closed.
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 @contextlib.contextmanager
