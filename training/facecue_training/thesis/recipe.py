@@ -26,6 +26,7 @@ from facecue_training.recipes import TrainingJob
 from facecue_training.scoring import Curve
 from facecue_training.thesis.examples import face_windows, usable_faces, whole_crops
 from facecue_training.thesis.features import fit_features
+from facecue_training.thesis.reduction import FINE, ROUGH
 from facecue_training.thesis.scenery import Scenery
 from facecue_training.thesis.selection import LARGEST_K, USUAL, Parameters, labelled, search
 from facecue_training.thesis.stages import Patterns
@@ -51,8 +52,6 @@ _FROM_SCRATCH = {
 }
 _FEWEST_FACES = _FEWEST_NON_FACES = 10
 _FIRST_NON_FACES = 6000
-#: Steps of the reduction: while mining, and for the model itself.
-_ROUGH, _FINE = 20, 100
 #: The most held-out pixels searched to calibrate the score, and the fewest hits that will do.
 _CALIBRATION_PIXELS, _FEWEST_HITS = 25e6, 20
 #: Without held-out pictures, a margin of 0 is the threshold, as in the thesis.
@@ -157,9 +156,7 @@ class _Training:
             return patterns
 
         def mine(known: Patterns, _: int) -> Array:
-            classifier, svm = known.fit(
-                parameters, int(self._options["vectors"]), _ROUGH, self._rng
-            )
+            classifier, svm = known.fit(parameters, int(self._options["vectors"]), ROUGH, self._rng)
             found = known.mine(classifier, self._scenery, self._options["windows"])
             self._say(f"an SVM of {len(svm.vectors):,} vectors made {len(found):,} new mistakes")
             return found
@@ -167,7 +164,7 @@ class _Training:
         bootstrap(patterns.mistakes, keep, mine, rounds)
 
     def _finish(self, patterns: Patterns, parameters: Parameters) -> dict[str, Part]:
-        classifier, svm = patterns.fit(parameters, int(self._options["vectors"]), _FINE, self._rng)
+        classifier, svm = patterns.fit(parameters, int(self._options["vectors"]), FINE, self._rng)
         faces, non_faces = map(len, patterns.for_svm(parameters.k))
         self._say(f"{faces:,} faces and {non_faces:,} non-faces gave {len(svm.vectors):,} vectors")
         support = Part(

@@ -10,6 +10,8 @@ from scipy.optimize import minimize
 from facecue.classifiers import RbfMachine
 from facecue_common.arrays import Array
 
+#: Steps that will do while mining, and for a finished model.
+ROUGH, FINE = 20, 100
 #: Errors count fully above the first margin, and little under the second.
 _MATTERS, _SETTLED, _LITTLE = -1.0, -2.0, 0.3
 _RIDGE = 3e-7
