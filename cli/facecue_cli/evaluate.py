@@ -40,8 +40,9 @@ def run(args: argparse.Namespace) -> int:
         if dataset.crops:
             raise InputError(f"{path} holds crops, and a detector is measured on whole pictures")
     evaluations = []
-    threads = threads_a_picture(args, max(len(dataset.samples) for _, dataset in datasets))
-    with Detector(**detector_arguments(args) | {"threads": threads}) as detector:
+    settings = detector_arguments(args)
+    settings["threads"] = threads_a_picture(args, max(len(d.samples) for _, d in datasets))
+    with Detector(**settings) as detector:
         for path, dataset in datasets:
             pictures = judge(detector, dataset.samples, plain_batch(args))
             judged = list(with_progress(pictures, len(dataset.samples), str(path), printed=False))

@@ -65,7 +65,10 @@ class PictureFile:
             self._header.close()
             return upright(image, self._orientation)
         self._file.seek(0)
-        pixels = cv2.imdecode(np.frombuffer(self._file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
+        # An interrupted copy leaves zeros, which a JPEG decoder would take for pixels.
+        content = self._file.read().rstrip(b"\0" if self._header.format == "JPEG" else b"")
+        pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
+        del content
         if pixels is None:
             raise EOFError
         return upright(plain(pixels), self._orientation)

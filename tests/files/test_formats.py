@@ -184,6 +184,12 @@ def test_a_truncated_file_is_an_error(detector, rgb, suffix, share):
         detector.detect(path)
 
 
+def test_a_jpeg_whose_end_was_never_written_is_an_error(detector, jpeg):
+    Path("a.jpg").write_bytes(jpeg[: len(jpeg) // 2].ljust(4 * len(jpeg), b"\0"))
+    with pytest.raises(InputError, match="truncated"):
+        detector.detect("a.jpg")
+
+
 def test_other_faults_are_named(detector):
     Path("empty.jpg").touch()
     Path("page.jpg").write_text("<html>Not found</html>")

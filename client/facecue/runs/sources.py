@@ -60,7 +60,7 @@ def find_sources(names: Sequence[str], outputs: Sequence[Path] = ()) -> Found:
     A folder that holds nothing else is read all the same, unless it is one of this run's `outputs`.
     """
     names = [match for name in names for match in _matches(name)]
-    sources, skipped, naming = [], 0, _Naming()
+    sources, skipped, naming = list[Source](), 0, _Naming()
     for name in names:
         if os.path.isdir(name):
             found, passed_over = _in_folder(name, len(names) > 1, outputs)

@@ -34,7 +34,7 @@ def read_crop_folders(folder: Path, pictures: Sequence[Path]) -> tuple[Crops | N
             f"{folder} has no labels: if it holds face crops, name the folder above it, which "
             "may hold only `faces` and `non_faces`"
         )
-    faces, non_faces, scenes, others = [], [], [], []
+    faces, non_faces, scenes, others = (list[Path]() for _ in range(4))
     for picture in pictures:
         names = picture.relative_to(folder).parts[:-1]
         if any(map(_NON_FACES.fullmatch, names)):
@@ -53,7 +53,7 @@ def read_crop_folders(folder: Path, pictures: Sequence[Path]) -> tuple[Crops | N
 def read_crop_arrays(file: Path) -> Crops:
     """An .npz file with `faces` and `non_faces`, each uint8 and (n, height, width[, 3])."""
     try:
-        with np.lib.npyio.NpzFile(file) as arrays:
+        with file.open("rb") as opened, np.lib.npyio.NpzFile(opened) as arrays:
             stacks = {name: arrays.get(name) for name in ("faces", "non_faces")}
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{file} is damaged or is not an .npz file of arrays") from error
