@@ -77,7 +77,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _settings(args: argparse.Namespace, sources: Sequence[Source]) -> dict[str, Any]:
     """Keyword arguments for `Detector`."""
-    settings = detector_arguments(args) | {"threads": detector_threads(args, sources)}
+    settings = detector_arguments(args)
+    settings["threads"] = detector_threads(args, sources)
     if settings["server"] and any(source.kind is Kind.LIVE for source in sources):
         settings["server"] = replace(settings["server"], wait=True)
     return for_blurring(settings) if args.blur else settings

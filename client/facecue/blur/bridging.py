@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from facecue.blur.hiding import Box
-from facecue.blur.search import SURE
 from facecue.face import Face
 from facecue.video.tracker import Tracker
 from facecue_common.arrays import Array
@@ -19,8 +18,11 @@ REACH = 1.0
 _NEIGHBOURS = 2
 #: Where a face is not seen its cover grows, by at most this share of its size on each side.
 _GROWTH = 0.2
-#: Sightings over which a face's speed is measured.
-_SPEED_OVER = 6
+#: Sightings over which a face's speed is measured, and the most face sizes that it is carried on.
+_SPEED_OVER, _FARTHEST = 6, 2
+#: A track is bridged and extended if its scores, raised to this power, add up to this much: two
+#: sure sightings will do, and so will many doubtful ones.
+_EMPHASIS, _EVIDENCE = 4, 1.5
 
 
 class _Sighting(NamedTuple):
@@ -70,8 +72,7 @@ def _cover(sightings: list[_Sighting], frame: int, reach: int) -> Box | None:
     later = sightings[split : split + _SPEED_OVER]
     places = [seen.edges for seen in earlier + later if abs(seen.frame - frame) <= _NEIGHBOURS]
     distance = min(abs(side[0].frame - frame) for side in (earlier, later) if side)
-    # Doubtful sightings add up: a face seen badly on many frames is still a face.
-    if distance and sum(seen.score for seen in sightings) >= 2 * SURE:
+    if distance and sum(seen.score**_EMPHASIS for seen in sightings) >= _EVIDENCE:
         if earlier and later:
             places += [earlier[0].edges, later[0].edges]
         elif distance <= reach:
@@ -88,4 +89,5 @@ def _cover(sightings: list[_Sighting], frame: int, reach: int) -> Box | None:
 def _carried_on(last: _Sighting, other: _Sighting, frame: int) -> Array:
     """The `last` box, moved on at the speed that its centre had from the `other`."""
     moved = (last.edges - other.edges) * (frame - last.frame) / ((last.frame - other.frame) or 1)
-    return last.edges + np.tile((moved[:2] + moved[2:]) / 2, 2)
+    limit = _FARTHEST * (last.edges[2:] - last.edges[:2])
+    return last.edges + np.tile(((moved[:2] + moved[2:]) / 2).clip(-limit, limit), 2)

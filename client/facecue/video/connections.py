@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import av
 import cv2
+import numpy as np
 from av.container import InputContainer
 
 from facecue.video.addresses import public_name
@@ -56,7 +57,7 @@ def open_camera(location: str) -> Iterator[Connection]:
     def frames() -> Iterator[VideoFrame]:
         number = 0
         while (read := camera.read())[0]:
-            picture = av.VideoFrame.from_ndarray(read[1], "bgr24")
+            picture = av.VideoFrame.from_ndarray(np.asarray(read[1], np.uint8), "bgr24")
             yield VideoFrame(number, 0, float(1 / footage.rate), picture, footage)
             number += 1
 
@@ -100,7 +101,7 @@ def open_url(
         missing = isinstance(error, av.HTTPNotFoundError) and url[:4] == "http" and not is_playlist
         # FFmpeg's full message holds the address, password included.
         raise BrokenConnectionError(
-            error.strerror, missing or isinstance(error, _HOPELESS)
+            str(error.strerror), missing or isinstance(error, _HOPELESS)
         ) from None
 
 

@@ -31,7 +31,9 @@ class Screen:
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         """`settings` are those of the run's `Detector`."""
-        self.name, self._settings = "", settings
+        self.name = ""
+        # A server sends only targets, so the saliency map is always computed here.
+        self._settings = {name: value for name, value in settings.items() if name != "server"}
         self._changed, self._mapping = threading.Condition(), threading.Lock()
         self._version = 0
         self._state: dict[str, Any] = {"status": "waiting"}
@@ -84,8 +86,7 @@ class Screen:
     def _heat_map(self, image: Image) -> Image:
         with self._mapping:
             if not self._stream:
-                # A server sends only targets, so the map is always computed here.
-                stream = Detector(**{**self._settings, "server": None}).pipeline.open()
+                stream = Detector(**self._settings).pipeline.open()
                 self._stream = cast(EmbeddedStream, stream)
             self._stream.send(Pyramid(image))
             saliency = self._stream.attention.saliency_map(self._stream.frames.pop())
