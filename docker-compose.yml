@@ -37,6 +37,7 @@ services:
       interval: 10s
       timeout: 10s
       start_period: 30s
+    stop_grace_period: 10s
     restart: unless-stopped
 
   # Works through the folder once. It outlasts a lost server by itself, and an unreadable file would

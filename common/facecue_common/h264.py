@@ -42,7 +42,7 @@ class H264Encoder:
             planes = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)
         else:
             planes = np.vstack([image, np.full_like(image[::2], 128)])
-        frame = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
+        frame = av.VideoFrame.from_numpy_buffer(np.asarray(planes, np.uint8), "yuv420p")
         frame.pts = self._count
         self._count += 1
         return b"".join(map(bytes, self._codec.encode(frame)))

@@ -14,6 +14,7 @@ from facecue_common.v1 import attention_pb2 as pb
 if TYPE_CHECKING:
     from facecue_common.h264 import H264Decoder, H264Encoder
 
+H264_SIDES = range(16, 8193)
 _JPEG_QUALITY = 90
 #: The markers of a JPEG's baseline, extended and progressive frame headers.
 _JPEG_FRAMES = (0xFFC0, 0xFFC1, 0xFFC2)
@@ -61,6 +62,8 @@ class PayloadDecoder:
             return _picture(payload, size, grey, header.encoding == pb.ENCODING_PNG)
         if header.encoding != pb.ENCODING_H264:
             raise InputError("its encoding is not one that this server knows")
+        if not all(side in H264_SIDES for side in size):
+            raise InputError(f"H.264 takes sides from {H264_SIDES[0]} to {H264_SIDES[-1]} px")
         if not self._video or header.key or size != self._size:
             from facecue_common.h264 import H264Decoder
 

@@ -61,16 +61,12 @@ class Security:
         return Connection(tuple(endpoints), token=token, plaintext=bool(token))
 
 
-def is_everywhere(listen: Endpoint) -> bool:
-    return listen.host in ("0.0.0.0", "::")
-
-
 def _hosts(listen: Endpoint, verified: bool) -> list[str]:
     """This machine's name, which outlasts its addresses, and those, in case nobody knows the name.
 
     Without TLS, a client would trust whichever machine answered to the name, so it is left out.
     """
-    if not is_everywhere(listen):
+    if listen.host not in ("0.0.0.0", "::"):
         return [listen.host]
     addresses = [
         entry.address

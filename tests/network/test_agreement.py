@@ -69,7 +69,7 @@ def test_embedded_and_remote_agree_exactly(secure, near_and_far, portrait, compr
 
 @pytest.mark.parametrize(
     ("profile", "attention"),
-    [("fast", None), ("fast", "motion"), ("thesis", None), ("multiview", None)],
+    [("fast", None), ("thesis", None), ("thesis", "motion"), ("multiview", None)],
 )
 def test_they_agree_in_video_for_each_profile(server, clip, profile, attention):
     frames = clip if (profile, attention) == ("fast", None) else clip[:6:3]

@@ -12,7 +12,7 @@ import pytest
 
 from facecue_common.connection import Connection
 from links import Network, can_make_namespaces
-from serving import Served
+from serving import Served, eventually
 from support import FACECUE
 
 pytestmark = pytest.mark.skipif(not can_make_namespaces(), reason="needs root, unshare and ip")
@@ -111,8 +111,18 @@ def test_a_bare_address_off_loopback_is_refused_before_anything_is_sent(network,
     assert not [packet for packet in network.captured if packet[0] >> 4 == 4]
 
 
+def test_a_server_that_never_answers_is_an_error_at_the_start(network, photos):
+    network.loss = 1
+    with detect(network, f"facecue://token@attic/{'A' * 43}", photos) as run:
+        eventually(lambda: any(packet[0] >> 4 == 4 for packet in network.captured))
+        first_packet = time.monotonic()
+        assert "no answer" in run.stderr.readline()
+        assert time.monotonic() - first_packet < 10
+    assert run.returncode == 1
+
+
 def test_a_slow_link_is_not_taken_for_a_dead_one(network, tmp_path):
-    noise = np.random.default_rng(0).integers(0, 256, (700, 700, 3), np.uint8)
+    noise = np.random.default_rng(0).integers(0, 256, (640, 640, 3), np.uint8)
     cv2.imwrite(str(tmp_path / "a.bmp"), noise)
     network.bits_a_second = 1.2e6
     with serve(network) as served:

@@ -165,6 +165,15 @@ def test_the_client_gives_up_in_its_own_time_and_can_still_be_used(portrait):
             eventually(works)
 
 
+def test_a_run_that_is_stopped_does_not_wait_for_its_server(portrait):
+    with AttentionServer("127.0.0.1:0") as server:
+        remote, stop = Detector(server=server.address), threading.Event()
+    remote.pipeline.link.give_up_on(stop)
+    threading.Timer(0.2, stop.set).start()
+    with remote, pytest.raises(ServerError, match="stopped while"):
+        remote.detect(portrait)
+
+
 def test_a_missing_server_is_an_error_at_the_start_unless_the_source_is_live(portrait):
     with AttentionServer("127.0.0.1:0") as gone:
         server = Server(gone.address, patience=0)

@@ -21,7 +21,7 @@ from facecue_common.v1 import attention_pb2 as pb
 
 #: One attempt to open a stream may take this long. At the start, attempts are repeated only for the
 #: second of these times, which is enough for a server that was started a moment before.
-_ATTEMPT_SECONDS, _START_SECONDS = 8, 3
+_ATTEMPT_SECONDS, _START_SECONDS = 7, 3
 #: The pause between attempts doubles from the first to the second.
 _PAUSE_SECONDS = (0.1, 2.0)
 _QUIET_SECONDS = 10
@@ -46,6 +46,8 @@ class Dialler:
         self.name = f"the attention server at {self._connection.name}"
         self.route = Route(self._connection, server.authority)
         self._calls: weakref.WeakSet[Call] = weakref.WeakSet()
+        #: Once this is set, a lost server is not waited for.
+        self.stop = threading.Event()
         self._closed = threading.Event()
         self._state, self._floor = threading.Lock(), threading.Lock()
         self._contacted = False
@@ -66,6 +68,8 @@ class Dialler:
                     raise ServerError(f"can't reach {self.name}: {cause}")
             elif self.note_loss(cause) >= patience:
                 break
+            elif self.stop.is_set() and not forever:
+                raise ServerError(f"stopped while {self.name} was lost: {cause}")
             self.pause(attempt)
         raise self.gave_up(cause)
 

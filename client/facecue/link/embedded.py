@@ -1,5 +1,6 @@
 """Attention in this process, with no socket. The only client file that imports the server."""
 
+import threading
 from collections import deque
 from collections.abc import Iterator
 
@@ -37,6 +38,9 @@ class EmbeddedLink:
 
     def open(self, request: AttentionRequest, live: bool = False) -> EmbeddedStream:
         return EmbeddedStream(open_attention(request, self._resources))
+
+    def give_up_on(self, stop: threading.Event) -> None:
+        pass
 
     def close(self) -> None:
         pass

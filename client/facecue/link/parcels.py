@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from facecue.link.base import Compression
 from facecue_common import wire
 from facecue_common.frames import Frame
-from facecue_common.payloads import PayloadEncoder
+from facecue_common.payloads import H264_SIDES, PayloadEncoder
 from facecue_common.v1 import attention_pb2 as pb
 
-#: On a slow link, small chunks let the server see progress; on a fast one they cost time.
-_COMPRESSED_CHUNK_BYTES = 128 << 10
+#: Small enough to stay in the processor's cache, and to show progress on a slow link.
+_CHUNK_BYTES = 256 << 10
 #: Frames kept for a replay are compressed from this size on, even on loopback: 720p is just under.
 _LARGEST_KEPT_RAW = 1_000_000
-#: The sides that the encoders take.
-_H264_SIDES, _LONGEST_PICTURE = range(16, 8193), 65_000
+#: JPEG takes no longer side.
+_LONGEST_PICTURE = 65_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,8 +23,7 @@ class Parcel:
     payload: memoryview
 
     def requests(self, chunk_bytes: int) -> Iterator[pb.AttendRequest]:
-        if self.header.encoding != pb.ENCODING_RAW:
-            chunk_bytes = min(chunk_bytes, _COMPRESSED_CHUNK_BYTES)
+        chunk_bytes = min(chunk_bytes, _CHUNK_BYTES)
         first = pb.AttendRequest(frame_header=self.header)
         first.frame_header.first_chunk = bytes(self.payload[:chunk_bytes])
         yield first
@@ -71,6 +70,6 @@ class Packer:
             return pb.ENCODING_RAW
         if compression == "lossless":
             return pb.ENCODING_PNG
-        if self._video and width in _H264_SIDES and height in _H264_SIDES:
+        if self._video and width in H264_SIDES and height in H264_SIDES:
             return pb.ENCODING_H264
         return pb.ENCODING_JPEG

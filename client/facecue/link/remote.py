@@ -1,6 +1,7 @@
 """Attention on a gRPC server, over a link that may break."""
 
 import itertools
+import threading
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -203,6 +204,9 @@ class RemoteLink:
 
     def open(self, request: AttentionRequest, live: bool = False) -> RemoteStream:
         return (LiveStream if live else ExactStream)(self._dialler, request)
+
+    def give_up_on(self, stop: threading.Event) -> None:
+        self._dialler.stop = stop
 
     def close(self) -> None:
         self._dialler.close()

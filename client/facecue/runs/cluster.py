@@ -23,6 +23,7 @@ from facecue_common.errors import ServerError, SettingError
 
 try:
     import distributed
+    from distributed.comm.core import CommClosedError
 except ImportError as error:
     raise SettingError("--cluster needs Dask: install facecue with its `cluster` extra") from error
 
@@ -89,7 +90,7 @@ def run_on_cluster(
     model = choose_model(settings.get("profile"), settings.get("model"))
     job = _Job({**settings, "model": model, "threads": settings.get("threads") or 1}, handler)
     try:
-        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client: Any = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise ServerError(f"can't reach the Dask scheduler at {address}: {error}") from error
     with client:
@@ -99,7 +100,7 @@ def run_on_cluster(
             raise ServerError(f"facecue must be installed across the cluster: {error}") from error
         try:
             yield from _Run(client, job.name, stats or Stats(), patience).results(sources)
-        except (distributed.client.FutureCancelledError, distributed.comm.CommClosedError) as error:
+        except (distributed.client.FutureCancelledError, CommClosedError) as error:
             raise ServerError(f"lost the Dask scheduler at {address}") from error
         finally:
             # A lost scheduler has already been reported, and has forgotten the job.
