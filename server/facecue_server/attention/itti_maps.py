@@ -35,10 +35,11 @@ def saliency(image: Image, weights: Weights) -> Array:
         total += weights.intensity * normalise(_across_scales(levels))
     if weights.colour and image.ndim == 3:
         pyramids = map(gaussian_pyramid, _opponencies(pixels / 255, intensity))
-        total += weights.colour * normalise(_add(map(_across_scales, pyramids), total))
+        opponents = (_across_scales(pyramid, polar=True) for pyramid in pyramids)
+        total += weights.colour * normalise(_add(opponents, total))
     if weights.orientation:
-        energies = ([_energy(level, pair) for level in levels] for pair in _GABORS)
-        angles = (normalise(_across_scales(energy)) for energy in energies)
+        filtered = ([abs(cv2.filter2D(level, -1, gabor)) for level in levels] for gabor in _GABORS)
+        angles = (normalise(_across_scales(responses)) for responses in filtered)
         total += weights.orientation * normalise(_add(angles, total))
     return total
 
@@ -66,14 +67,18 @@ def normalise(feature: Array) -> Array:
     return feature * (1 - rivals) ** 2
 
 
-def _across_scales(levels: list[Array]) -> Array:
-    """The sum of a channel's normalised centre-surround maps."""
+def _across_scales(levels: list[Array], polar: bool = False) -> Array:
+    """The sum of a channel's normalised centre-surround maps.
+
+    A `polar` channel's two signs are normalised apart, so that one red stands out among greens.
+    """
     last = len(levels) - 1
     pairs = {(c, min(c + gap, last)) for c in _CENTRES if c < last for gap in _SURROUNDS}
     total = np.zeros_like(levels[0])
     for centre, surround in sorted(pairs):
-        around = _enlarged(levels[surround], levels[centre:surround])
-        total += _enlarged(normalise(cv2.absdiff(levels[centre], around)), levels[:centre])
+        contrast = levels[centre] - _enlarged(levels[surround], levels[centre:surround])
+        signs = (np.maximum(contrast, 0), np.maximum(-contrast, 0)) if polar else (abs(contrast),)
+        total += _enlarged(_add(map(normalise, signs), contrast), levels[:centre])
     return total
 
 
@@ -96,20 +101,14 @@ def _opponencies(pixels: Array, intensity: Array) -> Iterator[Array]:
     yield np.maximum(b - (r + g) / 2, 0) - np.maximum((r + g) / 2 - abs(r - g) / 2 - b, 0)
 
 
-def _energy(level: Array, pair: tuple[Array, Array]) -> Array:
-    even, odd = (cv2.filter2D(level, -1, kernel) for kernel in pair)
-    return cv2.magnitude(even, odd)
-
-
-def _gabor(degrees: float) -> tuple[Array, Array]:
-    """An even and an odd filter, both blind to uniform light."""
+def _gabor(degrees: float) -> Array:
+    """An even filter, blind to uniform light."""
     y, x = np.indices((2 * _GABOR_RADIUS + 1,) * 2) - _GABOR_RADIUS
     envelope = np.exp(-(x**2 + y**2) / (2 * _GABOR_SIGMA**2))
     envelope /= envelope.sum()
     angle = np.radians(degrees)
-    wave = np.exp(2j * np.pi * (x * np.sin(angle) + y * np.cos(angle)) / _GABOR_PERIOD)
-    kernel = envelope * (wave - (envelope * wave).sum())
-    return kernel.real.astype(np.float32), kernel.imag.astype(np.float32)
+    wave = np.cos(2 * np.pi * (x * np.sin(angle) + y * np.cos(angle)) / _GABOR_PERIOD)
+    return (envelope * (wave - (envelope * wave).sum())).astype(np.float32)
 
 
 _GABORS = [_gabor(degrees) for degrees in (0, 45, 90, 135)]
