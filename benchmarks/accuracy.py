@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -118,6 +119,8 @@ def stages() -> None:
     }
     detectors = [Detector(model=model, threads=1, threshold=0) for model in models.values()]
     calls = [detector.detect for detector in detectors]
+    # Uncapped, or all strong saliencies would tie.
+    calls[0] = mock.patch("facecue.profiles.fast.FULL_SALIENCY", np.inf)(calls[0])
     fddb = curves(samples_of("fddb"), unchanged, *calls)
     work = detectors[-1].stats
     mit_cmu = curves(samples_of("mit-cmu"), unchanged, *calls)

@@ -1,7 +1,7 @@
 """Fitted stages, evaluated in batches from their stored arrays."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -24,6 +24,11 @@ class Linear:
 
     def __call__(self, features: Array) -> Array:
         return features @ self.weights + self.bias
+
+    @classmethod
+    def side_by_side(cls, maps: Sequence["Linear"]) -> "Linear":
+        """One map that gives the outputs of several, each with (d, outputs) weights, in turn."""
+        return cls(np.hstack([m.weights for m in maps]), np.hstack([m.bias for m in maps]))
 
     def to_part(self) -> Part:
         return Part(arrays={"weights": self.weights, "bias": np.asarray(self.bias)})

@@ -1,6 +1,7 @@
 """A picture at every scale, computed on demand."""
 
 import math
+from collections.abc import Collection, Sequence
 
 import cv2
 import numpy as np
@@ -54,13 +55,13 @@ class Pyramid:
         factor = 2**index / step
         return cv2.resize(self.octave(index), None, fx=factor, fy=factor)
 
-    def windows(self, squares: Array, side: int) -> Array:
-        """Resample (n, 3) squares of centre x, centre y and extent to (n, side, side[, 3]).
+    def windows(self, squares: Collection[Sequence[float]], side: int) -> Array:
+        """Resample n squares of centre x, centre y and extent to (n, side, side[, 3]).
 
         What lies outside the picture is black.
         """
         windows = np.empty((len(squares), side, side, *self.image.shape[2:]), np.uint8)
-        for window, (x, y, extent) in zip(windows, squares.tolist(), strict=True):
+        for window, (x, y, extent) in zip(windows, squares, strict=True):
             step = extent / side
             self.warp((step, 0, x - extent / 2, 0, step, y - extent / 2), window)
         return windows

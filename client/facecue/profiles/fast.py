@@ -1,5 +1,6 @@
 """The default profile: learned window filters, PCA, FLD and SVM, then box and yaw regression."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -8,12 +9,14 @@ from facecue.classifiers import Linear, RbfMachine, TwoStage, probability
 from facecue.profiles.base import NO_DETECTIONS, Detections, Profile, SearchSettings
 from facecue.stats import Stats
 from facecue_common.arrays import Array
-from facecue_common.boxes import centred, centres_of, merge, sizes_of
+from facecue_common.boxes import centres_of, merge, sizes_of
 from facecue_common.graphs import Graph
 from facecue_common.model_files import Model, Part
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
 
+#: Saliency beyond this adds nothing to a score, so that the classifier can always overrule it.
+FULL_SALIENCY = 1.0
 _BATCH = 256
 #: Around a target without a size: the ratio between sizes tried, the step between windows as a
 #: share of their size, and how far they reach unless the target says.
@@ -28,14 +31,15 @@ class WindowFilters:
     def __init__(self, part: Part, threads: int | None) -> None:
         self._graph = Graph(part.graph, threads)
         self._side = int(part.settings["side"])
-        self._widen = np.array([1, 1, part.settings["context"]])
+        self._context = float(part.settings["context"])
 
-    def __call__(self, picture: Pyramid, targets: Targets) -> Array:
-        """(n, d) uint8 responses."""
-        windows = picture.windows(targets.rows[:, :3] * self._widen, self._side)
+    def __call__(self, picture: Pyramid, rows: Array) -> Array:
+        """(n, d) uint8 responses for the rows of n targets."""
+        squares = [(x, y, size * self._context) for x, y, size, _, _ in rows.tolist()]
+        windows = picture.windows(squares, self._side)
         if windows.ndim == 3:
             windows = windows[..., None].repeat(3, axis=3)
-        return self._graph(windows).reshape(len(targets), -1)
+        return self._graph(windows).reshape(len(rows), -1)
 
 
 class FastProfile(Profile):
@@ -45,12 +49,13 @@ class FastProfile(Profile):
         super().__init__(model, settings)
         parts = model.parts
         self._filters = WindowFilters(parts["filters"], settings.threads)
-        self._pca = Linear.from_part(parts["pca"])
         self._classifier = TwoStage.from_parts(parts, "classifier")
-        self._box = Linear.from_part(parts["box"])
-        self._yaw = None
-        if "yaw" in parts:
-            self._yaw = Linear.from_part(parts["yaw_axes"]), RbfMachine.from_part(parts["yaw"])
+        self._yaw = RbfMachine.from_part(parts["yaw"]) if "yaw" in parts else None
+        # A window's description: its box corrections, its features, then the axes of its yaw.
+        maps = [
+            Linear.from_part(parts[n]) for n in ("box", "pca", "yaw_axes")[: 2 + bool(self._yaw)]
+        ]
+        self._describe, self._features = Linear.side_by_side(maps), slice(4, 4 + len(maps[1].bias))
         # Saliency has a known meaning only when it comes from this model's own attention.
         scoring = "score_with_saliency" if settings.attention == "learned" else "score"
         self._gain, self._saliency_gain = parts[scoring].arrays["weights"].tolist()
@@ -65,36 +70,47 @@ class FastProfile(Profile):
             found += self._survivors(picture, batch, stats)
         if not found:
             return NO_DETECTIONS
-        rows, responses, logits = (
+        rows, descriptions, logits = (
             found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
         )
-        boxes = regressed_boxes(Targets(rows), self._box(responses))
+        boxes = regressed_boxes(rows, descriptions)
         # Rounded, because the last bits of a matrix product depend on the size of its batch.
         kept = merge(boxes, logits.round(8))
         yaws = None
         if self._yaw:
-            axes, regressor = self._yaw
-            yaws = np.maximum(np.minimum(regressor(axes(responses.take(kept, 0))), 90), -90)
-        return Detections(boxes.take(kept, 0), probability(logits[kept]), yaws)
+            yaws = self._yaw(descriptions.take(kept, 0)[:, self._features.stop :])
+            yaws = np.maximum(np.minimum(yaws, 90), -90)
+        return Detections(boxes.take(kept, 0), probability(logits.take(kept)), yaws)
 
     def _survivors(
         self, picture: Pyramid, batch: Targets, stats: Stats
     ) -> Iterator[tuple[Array, Array, Array]]:
-        """The rows, filter responses and logits of the sized targets that the FLD lets through."""
+        """The rows, descriptions and logits of the sized targets that the FLD lets through."""
         for start in range(0, len(batch), _BATCH):
-            targets = batch[start : start + _BATCH]
-            responses = self._filters(picture, targets).astype(float)
-            margins = self._classifier(self._pca(responses), stats)
-            logits = self._gain * margins + self._saliency_gain * targets.saliencies + self._bias
-            alive = (margins > -np.inf).nonzero()[0]
-            if len(alive):
-                yield targets.rows.take(alive, 0), responses.take(alive, 0), logits[alive]
+            rows = batch.rows[start : start + _BATCH]
+            descriptions = self._describe(self._filters(picture, rows).astype(float))
+            margins = self._classifier(descriptions[:, self._features], stats)
+            # Plain Python: a picture has too few targets for NumPy to pay.
+            logits = {
+                index: self._gain * margin
+                + self._saliency_gain * min(row[4], FULL_SALIENCY)
+                + self._bias
+                for index, (margin, row) in enumerate(
+                    zip(margins.tolist(), rows.tolist(), strict=True)
+                )
+                if margin > -math.inf
+            }
+            if len(logits) < len(rows):
+                alive = np.array(list(logits), np.intp)
+                rows, descriptions = rows.take(alive, 0), descriptions.take(alive, 0)
+            if logits:
+                yield rows, descriptions, np.array(list(logits.values()))
 
     def _sized(self, picture: Pyramid, targets: Targets, stats: Stats) -> Iterator[Targets]:
         """Search around targets without a size, and point again at whatever may be a face."""
         for windows in self._around(picture, targets):
-            for rows, responses, logits in self._survivors(picture, windows, stats):
-                boxes = regressed_boxes(Targets(rows), self._box(responses))[logits > _SECOND_LOOK]
+            for rows, descriptions, logits in self._survivors(picture, windows, stats):
+                boxes = regressed_boxes(rows, descriptions)[logits > _SECOND_LOOK]
                 yield Targets.at(centres_of(boxes).round(3), 0, sizes_of(boxes).round(3))
 
     def _around(self, picture: Pyramid, targets: Targets) -> Iterator[Targets]:
@@ -112,7 +128,13 @@ class FastProfile(Profile):
             size *= _SIZE_STEP
 
 
-def regressed_boxes(targets: Targets, corrections: Array) -> Array:
-    """Apply (n, 4) shifts and log ratios of width and height, relative to the targets' sizes."""
-    sizes = targets.rows[:, 2:3]
-    return centred(targets.centres + sizes * corrections[:, :2], sizes * np.exp(corrections[:, 2:]))
+def regressed_boxes(rows: Array, corrections: Array) -> Array:
+    """Boxes from targets' rows and, first in each row of `corrections`, two shifts and the log
+    ratios of width and height, all relative to the target's size."""
+    boxes = []
+    for (x, y, size, _, _), (dx, dy, wide, high) in zip(
+        rows.tolist(), corrections[:, :4].tolist(), strict=True
+    ):
+        width, height = size * math.exp(wide), size * math.exp(high)
+        boxes.append((x + size * dx - width / 2, y + size * dy - height / 2, width, height))
+    return np.array(boxes)

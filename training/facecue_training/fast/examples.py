@@ -75,7 +75,7 @@ class ExampleFinder:
         sizes = targets.sizes[:, None]
         shifts = (centres_of(boxes[nearest]) - targets.centres) / sizes
         examples = Examples(
-            self._filters(picture, targets),
+            self._filters(picture, targets.rows),
             targets.saliencies,
             is_face,
             np.hstack([shifts, np.log(boxes[nearest, 2:] / sizes)]),
@@ -96,7 +96,10 @@ class ExampleFinder:
         count = len(targets)
         unknown = np.full((count, 4), np.nan), np.full(count, np.nan), np.zeros(count, bool)
         return Examples(
-            self._filters(picture, targets), targets.saliencies, np.full(count, is_face), *unknown
+            self._filters(picture, targets.rows),
+            targets.saliencies,
+            np.full(count, is_face),
+            *unknown,
         )
 
     def _targets(self, picture: Pyramid) -> Targets:

@@ -7,6 +7,7 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.linear_model import Ridge
 
 from facecue.classifiers import Linear, RbfMachine, TwoStage
+from facecue.profiles.fast import FULL_SALIENCY
 from facecue_common.arrays import Array
 from facecue_common.model_files import Part
 from facecue_training.bootstrapping import bootstrap
@@ -20,8 +21,9 @@ from facecue_training.fitting import (
     reduce_machine,
 )
 
-_COMPONENTS = 32
-_SVM_C, _SVM_GAMMA = 1.0, 0.5
+_COMPONENTS = 48
+#: The SVM's C and gamma. A refit's kernel is narrower, to carve out one site's false alarms.
+_SVM, _REFITTED_SVM = (4.0, 0.25), (1.0, 0.5)
 #: The most faces that the SVM sees, and how many negatives each round of bootstrapping may add.
 _SVM_FACES, _SVM_NEGATIVES, _ROUNDS = 4000, 1500, 2
 _SVM_FAVOURED = 6000
@@ -35,9 +37,10 @@ _YAW_ESTIMATE_LIMIT = 45
 
 
 def fit_projection(examples: Examples) -> Linear:
-    """PCA, scaled so that the features' total variance is 1."""
+    """PCA, half whitened so that minor components count too, with a total variance of 1."""
     pca = fit_pca(examples.responses.astype(float), _COMPONENTS)
-    spread = np.sqrt(pca(examples.responses).var(axis=0).sum())
+    deviations = pca(examples.responses).std(axis=0) + 1e-3
+    spread = np.sqrt(deviations * deviations.sum())
     return Linear(pca.weights / spread, pca.bias / spread)
 
 
@@ -79,7 +82,7 @@ def fit_decision(
     margins = classifier(held_out.features)
     alive = np.isfinite(margins)
     evidence, is_face = (
-        np.column_stack([margins, held_out.saliencies])[alive],
+        np.column_stack([margins, held_out.saliencies.clip(max=FULL_SALIENCY)])[alive],
         held_out.is_face[alive],
     )
     return {
@@ -100,13 +103,14 @@ def _fit_classifier(patterns: Patterns, rng: np.random.Generator) -> TwoStage:
     # A little beyond the band too, so that the SVM is sound right up to its edges.
     near = rng.permutation(np.flatnonzero((outputs > low - 0.1) & (outputs < high + 0.1)))
     first = near[favoured[near]][:_SVM_FAVOURED]
+    c, gamma = _REFITTED_SVM if len(first) else _SVM
     near = near[~favoured[near]]
     faces, pool = near[is_face[near]][:_SVM_FACES], near[~is_face[near]]
     unseen = np.arange(len(pool)) >= 2 * _SVM_NEGATIVES
 
     def fit(negatives: Array) -> RbfMachine:
         rows = np.concatenate([first, faces, negatives])
-        return fit_svm(features[rows], is_face[rows], _SVM_C, _SVM_GAMMA, weights[rows])
+        return fit_svm(features[rows], is_face[rows], c, gamma, weights[rows])
 
     def mine(svm: RbfMachine, _: int) -> Array:
         mistakes = np.flatnonzero(unseen)[svm(features[pool[unseen]]) > -1][:_SVM_NEGATIVES]
