@@ -36,6 +36,7 @@ class Pipeline:
         options: Mapping[str, float] | None = None,
     ) -> None:
         self.threshold = model.threshold if threshold is None else threshold
+        self.default_threshold = threshold is None
         min_face = DEFAULT_MIN_FACE if min_face is None else min_face
         max_face = math.inf if max_face is None else max_face
         if not 0 <= self.threshold <= 1:
