@@ -5,6 +5,7 @@ x-common: &common
   build: .
   user: "${FACECUE_USER:-1000}"
   init: true
+  stop_grace_period: 10s
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]
@@ -27,6 +28,8 @@ services:
       - serve
       - --listen=0.0.0.0:50000
       - --advertise=${FACECUE_HOST:-server}
+      # For the health check and the containers beside it, which may not reach the published port.
+      - --advertise=server
       - --connection-file=/connection/server
     ports: ["50000:50000"]
     volumes:
@@ -37,7 +40,6 @@ services:
       interval: 10s
       timeout: 10s
       start_period: 30s
-    stop_grace_period: 10s
     restart: unless-stopped
 
   # Works through the folder once. It outlasts a lost server by itself, and an unreadable file would

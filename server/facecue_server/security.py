@@ -54,7 +54,7 @@ class Security:
         hosts = (
             identity.hosts[:1] if identity and identity.hosts else _hosts(listen, bool(identity))
         )
-        endpoints = [Endpoint.parse(text, listen.port) for text in self.advertise]
+        endpoints = [Endpoint.parse(text, listen.port) for text in dict.fromkeys(self.advertise)]
         endpoints = endpoints or [Endpoint(host, listen.port) for host in hosts]
         if identity:
             return Connection(tuple(endpoints), True, token, identity.pin)

@@ -11,6 +11,7 @@ import pytest
 
 from facecue import ServerError
 from facecue.runs.sources import find_sources
+from serving import eventually
 from support import FACECUE, facecue
 
 distributed = pytest.importorskip("distributed")
@@ -49,10 +50,10 @@ def test_a_worker_lost_midway_changes_nothing(cluster, photos, tmp_path):
     ) as run:
         first = run.stdout.readline()
         workers = list(cluster.scheduler.workers.values())
-        victim = max(workers, key=lambda worker: len(worker.processing))
-        assert victim.processing
-        psutil.Process(victim.pid).kill()
+        eventually(lambda: any(worker.processing for worker in workers))
+        psutil.Process(max(workers, key=lambda worker: len(worker.processing)).pid).kill()
         output = first + run.stdout.read()
+    assert not set(workers) <= set(cluster.scheduler.workers.values())
     assert output == expected and run.returncode == 1
     assert sum(bool(json.loads(line).get("faces")) for line in output.splitlines()) == 240
     assert len(list((tmp_path / "out").rglob("*.jpg"))) == 240

@@ -28,6 +28,12 @@ def test_each_command_is_one_that_facecue_takes():
         assert _parser(command).parse_args(command).run.__module__ == f"facecue_cli.{command[0]}"
 
 
+def test_the_health_check_does_not_depend_on_the_published_port(monkeypatch):
+    monkeypatch.setenv("FACECUE_HOST", "attic")
+    command = services()["server"]["command"]
+    assert _parser(command).parse_args(command).advertise == ["attic", "server"]
+
+
 def test_only_the_server_sees_its_key():
     holders = [
         name

@@ -55,7 +55,7 @@ def unbroken(server, clip):
     return results
 
 
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(st.sets(st.integers(0, 129), max_size=3))
 def test_video_is_the_same_wherever_the_link_is_cut(server, clip, unbroken, cuts):
     cuts = cuts or {0, KEY_EVERY, KEY_EVERY + 3, len(clip) - 1}

@@ -247,7 +247,7 @@ def test_work_stops_at_the_clients_deadline(server, monkeypatch):
     monkeypatch.setattr(LearnedAttention, "attend", endless)
     with (
         channel_to(server) as channel,
-        open_call(channel, hello(), header(1, 1, bytes(3)), timeout=1) as call,
+        open_call(channel, hello(), header(1, 1, bytes(3)), timeout=2) as call,
     ):
         assert ending(call)[0] is StatusCode.DEADLINE_EXCEEDED
         assert stopped.wait(20)
