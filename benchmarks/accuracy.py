@@ -12,7 +12,7 @@ from facecue import Detector
 from facecue.classifiers import Linear, TwoStage
 from facecue_common.arrays import Array, Image
 from facecue_common.boxes import centred, centres_of, sizes_of
-from facecue_common.model_files import SHIPPED, Model, load_model
+from facecue_common.model_files import SHIPPED, load_model
 from facecue_common.pictures import read_picture
 from facecue_training.datasets import Sample, read_dataset
 from facecue_training.evaluation import Evaluation, judge
@@ -101,39 +101,41 @@ def groups_and_views() -> None:
         publish("model-card.md", block, table(header, rows))
 
 
-def scored_by(margin: float, saliency: float, svm: bool) -> Model:
+def scored_by(margin: float, saliency: float, svm: bool) -> peers.Detect:
     """The shipped model with some of its evidence left out."""
     classifier = TwoStage.from_parts(MODEL.parts, "classifier")
     classifier = classifier if svm else classifier.with_band(-np.inf, -np.inf)
     score = Linear(np.array([margin, saliency]), np.asarray(0)).to_part()
     parts = {**MODEL.parts, **classifier.to_parts("classifier"), "score_with_saliency": score}
-    return replace(MODEL, parts=parts)
+    return Detector(model=replace(MODEL, parts=parts), threads=1, threshold=0).detect
 
 
 def stages() -> None:
-    models = {
-        "the attention's saliency alone": scored_by(0, 1, svm=False),
-        "the FLD alone": scored_by(1, 0, svm=False),
-        "FLD, then SVM": scored_by(1, 0, svm=True),
-        "FLD, then SVM, with saliency: the default": MODEL,
+    # Logits from -1 up would get a second look, and strong saliencies would tie at their cap.
+    plain = mock.patch.multiple("facecue.profiles.fast", _POSSIBLE=np.inf)
+    uncapped = mock.patch.multiple("facecue.profiles.fast", FULL_SALIENCY=np.inf)
+    default = Detector(threads=1, threshold=0)
+    variants = {
+        "the attention's saliency alone": plain(uncapped(scored_by(0, 1, svm=False))),
+        "the FLD alone": plain(scored_by(1, 0, svm=False)),
+        "the FLD, then the SVM": plain(scored_by(1, 0, svm=True)),
+        "those, with the saliency": plain(Detector(threads=1, threshold=0).detect),
+        "those, with a second look: the default": default.detect,
     }
-    detectors = [Detector(model=model, threads=1, threshold=0) for model in models.values()]
-    calls = [detector.detect for detector in detectors]
-    # Uncapped, or all strong saliencies would tie.
-    calls[0] = mock.patch("facecue.profiles.fast.FULL_SALIENCY", np.inf)(calls[0])
-    fddb = curves(samples_of("fddb"), unchanged, *calls)
-    work = detectors[-1].stats
-    mit_cmu = curves(samples_of("mit-cmu"), unchanged, *calls)
+    fddb = curves(samples_of("fddb"), unchanged, *variants.values())
+    work = default.stats
+    mit_cmu = curves(samples_of("mit-cmu"), unchanged, *variants.values())
     rows = [
         [name, *(f"{x:.3f}" for x in (one.recall_at(11), one.recall_at(115), other.recall_at(10)))]
-        for name, one, other in zip(models, fddb, mit_cmu, strict=True)
+        for name, one, other in zip(variants, fddb, mit_cmu, strict=True)
     ]
     publish(
         "performance.md",
         "stages",
         table(["faces ranked by", "FDDB at 11", "FDDB at 115", "MIT+CMU at 10"], rows)
-        + f"\n\nOn FDDB the attention gives {work.targets / work.frames:.1f} targets a picture, "
-        f"and the FLD leaves {work.second_stage_windows / work.windows:.0%} of them to the SVM.",
+        + f"\n\nAn FDDB picture has {work.targets / work.frames:.1f} targets and "
+        f"{work.windows / work.frames:.1f} windows, of which the FLD leaves "
+        f"{work.second_stage_windows / work.windows:.0%} to the SVM.",
     )
 
 

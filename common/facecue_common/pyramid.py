@@ -55,15 +55,17 @@ class Pyramid:
         factor = 2**index / step
         return cv2.resize(self.octave(index), None, fx=factor, fy=factor)
 
-    def windows(self, squares: Collection[Sequence[float]], side: int) -> Array:
+    def windows(
+        self, squares: Collection[Sequence[float]], side: int, mirrored: bool = False
+    ) -> Array:
         """Resample n squares of centre x, centre y and extent to (n, side, side[, 3]).
 
         What lies outside the picture is black.
         """
         windows = np.empty((len(squares), side, side, *self.image.shape[2:]), np.uint8)
         for window, (x, y, extent) in zip(windows, squares, strict=True):
-            step = extent / side
-            self.warp((step, 0, x - extent / 2, 0, step, y - extent / 2), window)
+            across = -extent if mirrored else extent
+            self.warp((across / side, 0, x - across / 2, 0, extent / side, y - extent / 2), window)
         return windows
 
     def warp(

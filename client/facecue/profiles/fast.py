@@ -21,8 +21,11 @@ _BATCH = 256
 #: Around a target without a size: the ratio between sizes tried, the step between windows as a
 #: share of their size, and how far they reach unless the target says.
 _SIZE_STEP, _STRIDE, _REACH = 1.45, 0.35, 12
-#: The logit from which such a window gets a second look, centred on its regressed box.
-_SECOND_LOOK = -1.0
+#: Between these logits a window gets a second look, centred on its regressed box. One found around
+#: a target without a size gets it from the lower logit up.
+_POSSIBLE, _CERTAIN = -1.0, 3.0
+#: The margin of a second look that the FLD rejects.
+_REJECTED = -3.0
 
 
 class WindowFilters:
@@ -33,10 +36,10 @@ class WindowFilters:
         self._side = int(part.settings["side"])
         self._context = float(part.settings["context"])
 
-    def __call__(self, picture: Pyramid, rows: Array) -> Array:
+    def __call__(self, picture: Pyramid, rows: Array, mirrored: bool = False) -> Array:
         """(n, d) uint8 responses for the rows of n targets."""
         squares = [(x, y, size * self._context) for x, y, size, _, _ in rows.tolist()]
-        windows = picture.windows(squares, self._side)
+        windows = picture.windows(squares, self._side, mirrored)
         if windows.ndim == 3:
             windows = windows[..., None].repeat(3, axis=3)
         return self._graph(windows).reshape(len(rows), -1)
@@ -88,30 +91,37 @@ class FastProfile(Profile):
         """The rows, descriptions and logits of the sized targets that the FLD lets through."""
         for start in range(0, len(batch), _BATCH):
             rows = batch.rows[start : start + _BATCH]
-            descriptions = self._describe(self._filters(picture, rows).astype(float))
-            margins = self._classifier(descriptions[:, self._features], stats)
+            descriptions, margins = self._look(picture, rows, stats)
             # Plain Python: a picture has too few targets for NumPy to pay.
-            logits = {
-                index: self._gain * margin
-                + self._saliency_gain * min(row[4], FULL_SALIENCY)
-                + self._bias
-                for index, (margin, row) in enumerate(
-                    zip(margins.tolist(), rows.tolist(), strict=True)
-                )
-                if margin > -math.inf
-            }
-            if len(logits) < len(rows):
-                alive = np.array(list(logits), np.intp)
-                rows, descriptions = rows.take(alive, 0), descriptions.take(alive, 0)
-            if logits:
-                yield rows, descriptions, np.array(list(logits.values()))
+            priors = [
+                self._bias + self._saliency_gain * min(s, FULL_SALIENCY)
+                for s in rows[:, 4].tolist()
+            ]
+            logits = [self._gain * m + prior for m, prior in zip(margins, priors, strict=True)]
+            if unsure := [i for i, logit in enumerate(logits) if _POSSIBLE < logit < _CERTAIN]:
+                again = _targets_on(regressed_boxes(rows[unsure], descriptions[unsure]))
+                _, seconds = self._look(picture, again.rows, stats, mirrored=True)
+                for index, second in zip(unsure, seconds, strict=True):
+                    logits[index] += self._gain * (max(second, _REJECTED) - margins[index]) / 2
+            alive = [index for index, logit in enumerate(logits) if logit > -math.inf]
+            if len(alive) == len(rows):
+                yield rows, descriptions, np.array(logits)
+            elif alive:
+                some = np.array(alive)
+                yield rows.take(some, 0), descriptions.take(some, 0), np.array(logits).take(some)
+
+    def _look(
+        self, picture: Pyramid, rows: Array, stats: Stats, mirrored: bool = False
+    ) -> tuple[Array, list[float]]:
+        """The descriptions and margins of the windows around sized targets."""
+        descriptions = self._describe(self._filters(picture, rows, mirrored).astype(float))
+        return descriptions, self._classifier(descriptions[:, self._features], stats).tolist()
 
     def _sized(self, picture: Pyramid, targets: Targets, stats: Stats) -> Iterator[Targets]:
         """Search around targets without a size, and point again at whatever may be a face."""
         for windows in self._around(picture, targets):
             for rows, descriptions, logits in self._survivors(picture, windows, stats):
-                boxes = regressed_boxes(rows, descriptions)[logits > _SECOND_LOOK]
-                yield Targets.at(centres_of(boxes).round(3), 0, sizes_of(boxes).round(3))
+                yield _targets_on(regressed_boxes(rows, descriptions)[logits > _POSSIBLE])
 
     def _around(self, picture: Pyramid, targets: Targets) -> Iterator[Targets]:
         """Windows of every wanted size."""
@@ -126,6 +136,11 @@ class FastProfile(Profile):
                 grid = np.mgrid[low[0] : high[0], low[1] : high[1]].reshape(2, -1).T
                 yield Targets.at(grid * step, 0, size)
             size *= _SIZE_STEP
+
+
+def _targets_on(boxes: Array) -> Targets:
+    # Rounded, so that the window does not depend on the last bits of the box.
+    return Targets.at(centres_of(boxes).round(2), 0, sizes_of(boxes).round(2))
 
 
 def regressed_boxes(rows: Array, corrections: Array) -> Array:
