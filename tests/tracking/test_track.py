@@ -3,6 +3,7 @@ import json
 import subprocess
 import sys
 import tracemalloc
+from dataclasses import replace
 from itertools import cycle, islice
 
 import av
@@ -15,6 +16,7 @@ from facecue.stats import Stats
 from facecue.video.tracker import PATIENCE
 from facecue.video.tracking import KEY_EVERY, Tracking
 from facecue_common.errors import InputError
+from facecue_common.model_files import SHIPPED, load_model
 from facecue_server.hosting import AttentionServer
 from support import overlap
 
@@ -100,6 +102,17 @@ def test_the_threshold_only_filters(stage):
             assert all(f.score >= threshold for faces in detector.track(frames) for f in faces)
             work.append(detector.stats.windows)
     assert work[0] == work[1]
+
+
+def test_only_the_default_threshold_is_raised_for_a_new_track(stage):
+    image = cv2.addWeighted(stage.frame((100, 80, 0.3)), 0.6, stage.backdrop, 0.4, 0)
+    with Detector(threshold=0) as everything:
+        threshold = everything.detect(image)[0].score - 1e-6
+    model = replace(load_model(SHIPPED / "fast"), threshold=threshold)
+    with Detector(model=model) as default, Detector(threshold=threshold) as chosen:
+        assert default.detect(image)
+        assert list(default.track([image])) == [[]]
+        assert list(chosen.track([image])) != [[]]
 
 
 @pytest.mark.parametrize(("min_face", "zoom"), [(10, 0.17), (45, 0.9), (90, 1.4)])
@@ -223,14 +236,15 @@ def test_nothing_accumulates(detector, stage):
     sizes = []
     tracemalloc.start()
     try:
-        for length in (300, 1000):
+        for length in (300, 700, 700, 700):
             last = max(face.track for faces in islice(tracked, length) for face in faces)
             gc.collect()
             sizes.append(tracemalloc.get_traced_memory()[0])
     finally:
         tracemalloc.stop()
     assert last >= 25
-    assert sizes[1] - sizes[0] < 6000
+    # A leak shows in every stretch; the interpreter's caches fill up in some.
+    assert np.diff(sizes).min() < 3000
 
 
 def test_tracking_arrays_does_not_import_av():

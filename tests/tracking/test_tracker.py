@@ -59,6 +59,13 @@ def test_a_face_elsewhere_or_of_another_size_is_another_track():
     assert numbers(tracker, face(300), face(0, 0, 250)) == [2, 3]
 
 
+def test_a_weak_face_goes_on_with_a_track_but_starts_none():
+    tracker, weak = Tracker(least_new=0.8), Face((100, 100, 50, 50), 0.7)
+    assert numbers(tracker, weak) == []
+    assert numbers(tracker, face(100)) == [1]
+    assert numbers(tracker, weak) == [1]
+
+
 def test_noise_is_damped():
     noise = np.random.default_rng(0).normal(0, 1.5, (200, 3))
     raw = [face(100 + x, 100 + y, 80 + size) for x, y, size in noise]

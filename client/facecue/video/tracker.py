@@ -70,17 +70,18 @@ class Tracker:
     Args:
         patience: for how many frames a face may be missing and still keep its number.
         smooth: whether to steady the boxes.
+        least_new: the lowest score that starts a track.
     """
 
-    def __init__(self, patience: int = PATIENCE, smooth: bool = True) -> None:
-        self._patience, self._smooth = patience, smooth
+    def __init__(self, patience: int = PATIENCE, smooth: bool = True, least_new: float = 0) -> None:
+        self._patience, self._smooth, self._least_new = patience, smooth, least_new
         self._tracks: list[_Track] = []
         self._frame = self._started = 0
         #: The tracks that the latest `update` ended.
         self.ended: list[int] = []
 
     def update(self, faces: Sequence[Face]) -> list[Face]:
-        """The next frame's faces, in the same order, each with its track."""
+        """The next frame's faces that have a track or can start one, in the same order."""
         self._frame = frame = self._frame + 1
         spots = [_spot(*face.box) for face in faces]
         owners = self._owners(spots)
@@ -92,6 +93,8 @@ class Tracker:
                 if self._smooth:
                     track.steady(box)
                     box = track.box
+            elif face.score < self._least_new:
+                continue
             else:
                 self._started += 1
                 x, y, width, height = box

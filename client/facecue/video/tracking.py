@@ -27,6 +27,9 @@ from facecue_common.targets import NO_TARGETS, Targets
 KEY_EVERY = 100
 #: What scores this much is fed back, whatever the user's threshold: that never changes the search.
 _WORTH_WATCHING = 0.4
+#: Video gives a look-alike many chances, so by default a track starts only at this many times the
+#: odds of the threshold.
+_ODDS_TO_START = 2
 
 Tag = TypeVar("Tag")
 
@@ -56,7 +59,7 @@ class Tracking(Generic[Tag]):
         self._stream = pipeline.open(video=True, live=live)
         overlap = not live and not isinstance(self._stream, EmbeddedStream)
         self._ahead = FEEDBACK_LAG - 1 if overlap else 0
-        self._tracker = Tracker()
+        self._tracker = Tracker(least_new=_least_new(pipeline))
         self._in_flight: deque[tuple[Pyramid, Tag, bool]] = deque()
         self._feedback: deque[Targets] = deque()
         #: The size of the frames, and how many of that size have been sent.
@@ -148,6 +151,14 @@ def track_frames(
                 yield result.faces
         for result in tracking.flush():
             yield result.faces
+
+
+def _least_new(pipeline: Pipeline) -> float:
+    """A user's own threshold is kept to the letter, as is that of the ungated methods."""
+    if not pipeline.default_threshold or pipeline.settings.attention != "learned":
+        return 0
+    raised = _ODDS_TO_START * pipeline.threshold
+    return raised / (raised + 1 - pipeline.threshold)
 
 
 def _noting(batches: Iterator[Targets], noted: list[Targets]) -> Iterator[Targets]:
