@@ -1,6 +1,6 @@
 """Geometry of boxes, held as (n, 4) arrays of x, y, width, height."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -56,21 +56,27 @@ def suppress(
     return np.asarray(kept).tolist()
 
 
-def merge(boxes: Array, scores: Array) -> Array:
-    """Indices, best first, of one box for each face."""
-    rows = boxes.tolist()
-    kept = suppress(rows, scores.tolist(), _OVERLAP)
+def nested(
+    boxes: Sequence[Sequence[float]], kept: Sequence[int], share: float
+) -> Iterator[tuple[int, int]]:
+    """Pairs of `kept` indices, in that order, where over `share` of one box lies in the other."""
     # From left to right, so that each box meets only those that start within its width.
-    ranked = sorted([(*rows[index], rank) for rank, index in enumerate(kept)])
-    nested = set()
-    for start, (x, y, width, height, rank) in enumerate(ranked, 1):
+    ranked = sorted([(boxes[index], rank) for rank, index in enumerate(kept)])
+    for start, ((x, y, width, height), rank) in enumerate(ranked, 1):
         for other in range(start, len(ranked)):
-            other_x, other_y, other_width, other_height, other_rank = ranked[other]
+            (other_x, other_y, other_width, other_height), other_rank = ranked[other]
             if other_x >= x + width:
                 break
             if other_y < y + height and y < other_y + other_height:
                 shared = min(x + width - other_x, other_width)
                 shared *= min(y + height, other_y + other_height) - max(y, other_y)
-                if shared > _NESTED * min(width * height, other_width * other_height):
-                    nested.add(max(rank, other_rank))
-    return np.array([index for rank, index in enumerate(kept) if rank not in nested], np.intp)
+                if shared > share * min(width * height, other_width * other_height):
+                    yield kept[min(rank, other_rank)], kept[max(rank, other_rank)]
+
+
+def merge(boxes: Array, scores: Array) -> Array:
+    """Indices, best first, of one box for each face."""
+    rows = boxes.tolist()
+    kept = suppress(rows, scores.tolist(), _OVERLAP)
+    covered = {worse for _, worse in nested(rows, kept, _NESTED)}
+    return np.array([index for index in kept if index not in covered], np.intp)

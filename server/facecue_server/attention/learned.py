@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from facecue_common.arrays import Array, Image
-from facecue_common.boxes import suppress
+from facecue_common.boxes import nested, suppress
 from facecue_common.errors import ModelError
 from facecue_common.frames import AttentionRequest, Frame, InputNeeds, Pixels
 from facecue_common.graphs import Graph
@@ -26,6 +26,9 @@ HALO = 60
 _TILE = 2000
 #: Two targets that overlap more than this point at the same face.
 _OVERLAP = 0.4
+#: A target is an echo of another if this share of either lies in the other, and it is both below
+#: a saliency that the other passes and so much weaker.
+_ECHO_SHARE, _SURE, _WEAKER = 0.6, 0.5, 1.5
 #: The first octaves, up to this many pixels, share one batch: a message each would cost too much.
 _BATCH_PIXELS = 250_000
 _ANCHORS = ANCHORS.tolist()
@@ -158,8 +161,15 @@ def distinct(answers: Sequence[Answer], sent: Sequence[Answer] = ()) -> list[Ans
     """The best answer for each face, unless a better one has been `sent`."""
     both = [*sent, *answers]
     boxes = [(x - size / 2, y - size / 2, size, size) for x, y, size, _, _ in both]
-    kept = suppress(boxes, [answer[4] for answer in both], _OVERLAP)
-    return [both[index] for index in kept if index >= len(sent)]
+    saliencies = [answer[4] for answer in both]
+    kept = suppress(boxes, saliencies, _OVERLAP)
+    echoes = {
+        weak
+        for strong, weak in nested(boxes, kept, _ECHO_SHARE)
+        if saliencies[weak] < min(_SURE, saliencies[strong] - _WEAKER)
+        and saliencies[strong] > _SURE
+    }
+    return [both[index] for index in kept if index >= len(sent) and index not in echoes]
 
 
 def _news(answers: list[Answer], sent: list[Answer]) -> Iterator[Targets]:
