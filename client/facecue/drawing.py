@@ -18,15 +18,22 @@ def annotate(image: Image, faces: Iterable[Face]) -> Image:
     for face in faces:
         x, y, width, height = face.box
         colour = _COLOURS[face.view or "frontal"]
-        line = max(round(width / 60), 1)
+        line = max(round(width / 80), 1)
         cv2.rectangle(canvas, (x, y), (x + width - 1, y + height - 1), colour, line)
         if face.yaw is not None:
-            foot = (x + width // 2, y + height + 4 * line)
-            tip = (foot[0] + round(math.sin(math.radians(face.yaw)) * width / 2), foot[1])
-            cv2.circle(canvas, foot, 2 * line, colour, cv2.FILLED, cv2.LINE_AA)
-            cv2.arrowedLine(canvas, foot, tip, colour, line, cv2.LINE_AA, tipLength=0.3)
+            _arrow(canvas, face, face.yaw, colour, line)
         _label(canvas, face, colour)
     return canvas
+
+
+def _arrow(canvas: Image, face: Face, yaw: float, colour: tuple[int, int, int], line: int) -> None:
+    """Under the box, or inside it at the picture's bottom. A profile's reaches the box's side."""
+    x, y, width, height = face.box
+    gap = 3 * line + 2
+    foot = x + width // 2, y + height + (gap if y + height + 2 * gap <= len(canvas) else -gap - 1)
+    tip = foot[0] + round(math.sin(math.radians(yaw)) * width / 2), foot[1]
+    cv2.circle(canvas, foot, line + 1, colour, cv2.FILLED, cv2.LINE_AA)
+    cv2.arrowedLine(canvas, foot, tip, colour, line, cv2.LINE_AA, tipLength=0.25)
 
 
 def _label(canvas: Image, face: Face, colour: tuple[int, int, int]) -> None:
@@ -35,9 +42,12 @@ def _label(canvas: Image, face: Face, colour: tuple[int, int, int]) -> None:
     if face.view and width >= 60:
         words.append(face.view)
     text, scale = " ".join(words), max(width / 220, 0.34)
-    (text_width, text_height), descent = cv2.getTextSize(text, _FONT, scale, 1)
+    stroke = max(round(scale), 1)
+    (text_width, text_height), descent = cv2.getTextSize(text, _FONT, scale, stroke)
     x, bottom = max(min(x, canvas.shape[1] - text_width - 4), 0), max(y, text_height + descent + 2)
     cv2.rectangle(
         canvas, (x, bottom - text_height - descent - 2), (x + text_width + 3, bottom), colour, -1
     )
-    cv2.putText(canvas, text, (x + 2, bottom - descent), _FONT, scale, (0, 0, 0), 1, cv2.LINE_AA)
+    cv2.putText(
+        canvas, text, (x + 2, bottom - descent), _FONT, scale, (0, 0, 0), stroke, cv2.LINE_AA
+    )
