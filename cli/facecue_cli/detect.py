@@ -53,6 +53,7 @@ def run(args: argparse.Namespace) -> int:
         journal = stack.enter_context(journal_from(args, output_folders(args)))
         pictures = _picture_runner(args, sources, settings, detector, saving)
         work = Run(sources, detector, saving, partial(journal.run, run=pictures), args.events)
+        detector.pipeline.link.give_up_on(work.stop)
         if args.view:
             stack.enter_context(_viewing(work, settings, args.view_port, Kind.LIVE in kinds))
         output = stack.enter_context(writer(sys.stdout))

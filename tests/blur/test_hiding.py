@@ -34,7 +34,7 @@ def covers(boxes, face):
 def test_a_moving_face_is_hidden_in_gaps_and_beyond_both_ends(sightings, speed):
     seen = sightings | {25, 26, 27, 76, 77, 78}
     path = [(400 + speed * frame, 100, 40, 50) for frame in range(140)]
-    found = [[Face(box, 0.9)] * (frame in seen) for frame, box in enumerate(path)]
+    found = [[Face(box, 0.99)] * (frame in seen) for frame, box in enumerate(path)]
     frames = list(bridged(found, 25))
     assert [len(faces) for faces, _ in frames] == [len(faces) for faces in found]
     assert all(covers(frames[frame][1], path[frame]) for frame in range(78 + 26))
@@ -42,7 +42,7 @@ def test_a_moving_face_is_hidden_in_gaps_and_beyond_both_ends(sightings, speed):
 
 
 def test_one_doubtful_sighting_is_hidden_only_briefly():
-    found = [[Face((50, 50, 40, 40), 0.15)] * (frame == 30) for frame in range(60)]
+    found = [[Face((50, 50, 40, 40), 0.4)] * (frame == 30) for frame in range(60)]
     hidden = [frame for frame, (_, boxes) in enumerate(bridged(found, 25)) if boxes]
     assert hidden == [28, 29, 30, 31, 32]
 

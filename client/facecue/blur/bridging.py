@@ -14,15 +14,15 @@ from facecue_common.arrays import Array
 
 #: Seconds for which a track is extended at each end. Gaps of up to twice this are bridged.
 REACH = 1.0
-#: Any sighting also hides its place on this many frames before and after.
-_NEIGHBOURS = 2
+#: A sighting also hides its place on this many frames before and after, unless it scores lower.
+_NEIGHBOURS, _FAINT = 2, 0.3
 #: Where a face is not seen its cover grows, by at most this share of its size on each side.
 _GROWTH = 0.2
 #: Sightings over which a face's speed is measured, and the most face sizes that it is carried on.
 _SPEED_OVER, _FARTHEST = 6, 2
-#: A track is bridged and extended if its scores, raised to this power, add up to this much: two
-#: sure sightings will do, and so will many doubtful ones.
-_EMPHASIS, _EVIDENCE = 4, 1.5
+#: A track is bridged and extended if its scores, raised to this power, add up to this much:
+#: three sure sightings will do, and so will many doubtful ones.
+_EMPHASIS, _EVIDENCE = 4, 2.5
 
 
 class _Sighting(NamedTuple):
@@ -70,7 +70,11 @@ def _cover(sightings: list[_Sighting], frame: int, reach: int) -> Box | None:
     # Both run away from the frame; a sighting on the frame itself leads `later`.
     earlier = sightings[max(split - _SPEED_OVER, 0) : split][::-1]
     later = sightings[split : split + _SPEED_OVER]
-    places = [seen.edges for seen in earlier + later if abs(seen.frame - frame) <= _NEIGHBOURS]
+    places = [
+        seen.edges
+        for seen in earlier + later
+        if abs(seen.frame - frame) <= (_NEIGHBOURS if seen.score >= _FAINT else 0)
+    ]
     distance = min(abs(side[0].frame - frame) for side in (earlier, later) if side)
     if distance and sum(seen.score**_EMPHASIS for seen in sightings) >= _EVIDENCE:
         if earlier and later:

@@ -13,9 +13,9 @@ from facecue_common.arrays import Image
 from facecue_common.boxes import intersections
 
 #: What scores this much is hidden, unless the user names a threshold.
-THRESHOLD = 0.15
+THRESHOLD = 0.1
 #: A face that is neither upright nor turned as the picture's surest faces are must score this much.
-_ODD_ONE_OUT = 0.7
+_ODD_ONE_OUT = 0.8
 #: Scores vote for the picture's turn raised to this power, so that many doubts count for little.
 _EMPHASIS = 32
 #: What scores less than this may not be a face, and marks its file for review.
