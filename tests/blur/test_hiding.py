@@ -41,6 +41,12 @@ def test_a_moving_face_is_hidden_in_gaps_and_beyond_both_ends(sightings, speed):
     assert not any(boxes for _, boxes in frames[78 + 26 :])
 
 
+def test_a_poor_box_beside_a_face_does_not_take_its_cover():
+    face, beside = (100, 100, 60, 70), (130, 130, 40, 45)
+    found = [[Face(beside, 0.6) if 10 < n < 30 else Face(face, 0.99)] for n in range(40)]
+    assert all(covers(boxes, face) for _, boxes in bridged(found, 25))
+
+
 def test_one_doubtful_sighting_is_hidden_only_briefly():
     found = [[Face((50, 50, 40, 40), 0.4)] * (frame == 30) for frame in range(60)]
     hidden = [frame for frame, (_, boxes) in enumerate(bridged(found, 25)) if boxes]

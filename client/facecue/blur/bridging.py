@@ -14,8 +14,12 @@ from facecue_common.arrays import Array
 
 #: Seconds for which a track is extended at each end. Gaps of up to twice this are bridged.
 REACH = 1.0
-#: A sighting also hides its place on this many frames before and after, unless it scores lower.
-_NEIGHBOURS, _FAINT = 2, 0.3
+#: What scores less than this is hidden on its own frame alone.
+_FAINT = 0.3
+#: What scores this much has a box that can be trusted.
+_STRONG = 0.9
+#: Any other sighting also hides its place on this many frames before and after.
+_NEIGHBOURS = 2
 #: Where a face is not seen its cover grows, by at most this share of its size on each side.
 _GROWTH = 0.2
 #: Sightings over which a face's speed is measured, and the most face sizes that it is carried on.
@@ -39,7 +43,7 @@ def bridged(found: Iterable[list[Face]], rate: float) -> Iterator[tuple[list[Fac
     """
     reach = min(max(round(REACH * rate), _NEIGHBOURS), 120)
     tracker = Tracker(patience=2 * reach, smooth=False)
-    tracks: dict[int | None, list[_Sighting]] = {}
+    tracks: dict[tuple[int | None, float], list[_Sighting]] = {}
     waiting: deque[tuple[int, list[Face]]] = deque()
 
     def settle() -> tuple[list[Face], list[Box]]:
@@ -49,32 +53,33 @@ def bridged(found: Iterable[list[Face]], rate: float) -> Iterator[tuple[list[Fac
                 del sightings[0]
             if not sightings:
                 del tracks[track]
-        covers = (_cover(sightings, frame, reach) for sightings in tracks.values())
-        return faces, [cover for cover in covers if cover]
+        covers = {_cover(sightings, frame, reach) for sightings in tracks.values()}
+        covers.update(face.box for face in faces if face.score < _FAINT)
+        return faces, [cover for cover in sorted(covers) if cover]
 
     for frame, faces in enumerate(found):
         waiting.append((frame, tracker.update(faces)))
         for face in waiting[-1][1]:
             x, y, width, height = face.box
             edges = np.array([x, y, x + width, y + height], float)
-            tracks.setdefault(face.track, []).append(_Sighting(frame, edges, face.score))
+            # A doubtful box may lie beside the face, so the sure ones are also bridged alone.
+            for least in (_FAINT, _STRONG):
+                if face.score >= least:
+                    sighting = _Sighting(frame, edges, face.score)
+                    tracks.setdefault((face.track, least), []).append(sighting)
         if len(waiting) > 2 * reach + 1:
             yield settle()
     while waiting:
         yield settle()
 
 
-def _cover(sightings: list[_Sighting], frame: int, reach: int) -> Box | None:
-    """The box that hides one track on a frame."""
+def _cover(sightings: list[_Sighting], frame: int, reach: int) -> tuple[float, ...]:
+    """The box that hides one track on a frame, or nothing."""
     split = bisect_left(sightings, frame, key=lambda sighting: sighting.frame)
     # Both run away from the frame; a sighting on the frame itself leads `later`.
     earlier = sightings[max(split - _SPEED_OVER, 0) : split][::-1]
     later = sightings[split : split + _SPEED_OVER]
-    places = [
-        seen.edges
-        for seen in earlier + later
-        if abs(seen.frame - frame) <= (_NEIGHBOURS if seen.score >= _FAINT else 0)
-    ]
+    places = [seen.edges for seen in earlier + later if abs(seen.frame - frame) <= _NEIGHBOURS]
     distance = min(abs(side[0].frame - frame) for side in (earlier, later) if side)
     if distance and sum(seen.score**_EMPHASIS for seen in sightings) >= _EVIDENCE:
         if earlier and later:
@@ -83,11 +88,11 @@ def _cover(sightings: list[_Sighting], frame: int, reach: int) -> Box | None:
             side = earlier or later
             places += [side[0].edges, _carried_on(side[0], side[-1], frame)]
     if not places:
-        return None
+        return ()
     low, high = np.min(places, axis=0)[:2], np.max(places, axis=0)[2:]
     nearest = (later or earlier)[0].edges
     growth = _GROWTH * min(distance / reach, 1) * (nearest[2:] - nearest[:2])
-    return [*(low - growth).tolist(), *(high - low + 2 * growth).tolist()]
+    return (*(low - growth).tolist(), *(high - low + 2 * growth).tolist())
 
 
 def _carried_on(last: _Sighting, other: _Sighting, frame: int) -> Array:
