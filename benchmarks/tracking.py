@@ -6,6 +6,7 @@ python benchmarks/tracking.py validation       on training pictures, for choosin
 
 import sys
 import time
+from collections import deque
 from dataclasses import astuple, dataclass
 from functools import cache
 from itertools import cycle, islice
@@ -21,15 +22,15 @@ from pages import publish, table
 from tracking_clips import MOVING_CAMERA, Clip, Composer, recorded
 
 PAGE = "tracking.md"
-#: Frames are decoded this many bytes at a time, and each contender then takes its turn on them.
-TURN_BYTES = 20_000_000
+#: The contenders take turns of this many frames.
+TURN = 40
 
 
 @dataclass
 class Tally:
     HEADER = (
         *("frames", "faces found", "false positives", "windows a frame", "ms a frame"),
-        *("times as fast as YuNet-n", "and as YuNet-n halved"),
+        *("times as fast as YuNet-n", "and as YuNet-n halved", "frame by frame, as YuNet-n"),
     )
 
     frames: int = 0
@@ -38,6 +39,7 @@ class Tally:
     false: int = 0
     windows: int = 0
     seconds: float = 0
+    singly_seconds: float = 0
     full_seconds: float = 0
     halved_seconds: float = 0
 
@@ -53,6 +55,7 @@ class Tally:
             f"{1000 * self.seconds / self.frames:.2f}",
             f"{self.full_seconds / self.seconds:.1f}",
             f"{self.halved_seconds / self.seconds:.1f}",
+            f"{self.full_seconds / self.singly_seconds:.1f}",
         ]
 
 
@@ -64,24 +67,23 @@ def outcomes(faces: list[Face], labels: Array) -> Array:
 def race(detector: Detector, clip: Clip) -> tuple[Tally, list[list[Face]]]:
     """Track a clip, taking turns with the peers so that all meet the same conditions."""
     full, halved = peers.yunet(), peers.yunet(halved=True)
-    first = next(clip.frames())
+    frames, results = list(clip.frames()), []
     for warmed in (full, halved, detector.detect):
-        warmed(first)
-    tally, windows = Tally(len(clip.labels)), detector.stats.windows
-    frames, waiting, results = clip.frames(), [], []
-    tracked = detector.track(waiting.pop() for _ in clip.labels)
-    while turn := list(islice(frames, max(TURN_BYTES // first.nbytes, 1))):
-        waiting += turn[::-1]
+        warmed(frames[0])
+    tally, windows = Tally(len(frames)), detector.stats.windows
+    contenders = (
+        (results.append(faces) for faces in detector.track(frames)),
+        detector.track(iter(frames)),
+        map(full, frames),
+        map(halved, frames),
+    )
+    for _ in range(0, len(frames), TURN):
         times = [time.thread_time()]
-        results += islice(tracked, len(turn))
-        times.append(time.thread_time())
-        for peer in (full, halved):
-            for frame in turn:
-                peer(frame)
+        for contender in contenders:
+            deque(islice(contender, TURN), maxlen=0)
             times.append(time.thread_time())
-        ours, theirs, theirs_halved = np.diff(times)
-        tally += Tally(seconds=ours, full_seconds=theirs, halved_seconds=theirs_halved)
-    tally.windows = detector.stats.windows - windows
+        tally += Tally(0, 0, 0, 0, 0, *np.diff(times))
+    tally.windows = (detector.stats.windows - windows) // 2
     for faces, labels in zip(results, clip.labels, strict=True):
         judged = outcomes(faces, labels)
         tally.faces += int((labels[:, 4] == 0).sum())

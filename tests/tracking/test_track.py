@@ -132,6 +132,21 @@ def test_a_server_gives_the_same_results_however_far_ahead_it_is(detector, remot
     assert list(remote.track(iter(frames))) == expected
 
 
+def test_frames_classified_together_get_the_results_that_they_get_alone(stage):
+    rng, frames = np.random.default_rng(0), []
+    for now, frame in enumerate(stage.walk(70)):
+        # Faint and noisy, so that some windows get a second look; for a while blank, or grey.
+        frame = cv2.addWeighted(frame, abs(now % 30 - 15) / 15, stage.backdrop, 0.3, 0)
+        frame = cv2.add(frame, rng.integers(0, 30, frame.shape, np.uint8)) * (not 20 < now < 30)
+        frames.append(frame[..., 1].copy() if 41 < now < 55 else frame)
+    with Detector(threshold=0) as together, Detector(threshold=0) as alone:
+        expected = list(alone.track(iter(frames)))
+        assert sum(map(len, expected)) > 30
+        assert list(together.track(frames)) == expected
+        assert together.stats.frames == len(frames)
+        assert together.stats.windows == alone.stats.windows
+
+
 def test_files_keep_frames_in_flight_and_live_sources_do_not(remote, stage):
     for live, expected in ((False, [[], [], [], [0], [1]]), (True, [[0], [1], [2], [3], [4]])):
         with Tracking(remote.pipeline, Stats(), live) as tracking:
@@ -204,6 +219,7 @@ def test_every_track_ends_once(detector, stage):
     frames = [there, *[stage.backdrop] * (PATIENCE + 1), *[there] * 3, there[:250].copy()]
     with Tracking(detector.pipeline, Stats()) as tracking:
         results = [r for now, frame in enumerate(frames) for r in tracking.push(frame, now)]
+        results += tracking.flush()
         assert {r.tag: r.ended for r in results if r.ended} == {
             PATIENCE + 1: [1],
             PATIENCE + 5: [2],

@@ -15,7 +15,9 @@ from facecue.link.base import StaleFramesError
 from facecue.link.embedded import EmbeddedStream
 from facecue.pipeline import Pipeline
 from facecue.profiles.base import Detections
+from facecue.profiles.fast import FastProfile
 from facecue.stats import Stats
+from facecue.video.reel import Reel
 from facecue.video.tracker import Tracker
 from facecue_common.arrays import Image
 from facecue_common.errors import InputError
@@ -47,20 +49,32 @@ class TrackedFrame(Generic[Tag]):
     ended: list[int]
 
 
+@dataclass(slots=True)
+class _Sent(Generic[Tag]):
+    picture: Pyramid
+    tag: Tag
+    #: Whether it has nothing to do with the frame before.
+    afresh: bool
+
+
 class Tracking(Generic[Tag]):
     """One source's stream to attention, and its tracks. For one thread at a time.
 
-    With a server, a few frames are kept in flight, unless the source is `live`. That changes when
-    the results come, but not what they are.
+    Unless the source is `live`, a few frames are kept in flight: a server works on them meanwhile,
+    and without one, they are classified together. That changes when the results come, but not what
+    they are.
     """
 
     def __init__(self, pipeline: Pipeline, stats: Stats, live: bool = False) -> None:
         self._pipeline, self._stats = pipeline, stats
         self._stream = pipeline.open(video=True, live=live)
-        overlap = not live and not isinstance(self._stream, EmbeddedStream)
-        self._ahead = FEEDBACK_LAG - 1 if overlap else 0
+        embedded = isinstance(self._stream, EmbeddedStream)
+        # Only this pair looks at nothing but a window at each target.
+        gated = pipeline.settings.attention == "learned"
+        self._reels = embedded and gated and isinstance(pipeline.profile, FastProfile)
+        self._ahead = FEEDBACK_LAG - 1 if not live and (self._reels or not embedded) else 0
         self._tracker = Tracker(least_new=_least_new(pipeline))
-        self._in_flight: deque[tuple[Pyramid, Tag, bool]] = deque()
+        self._in_flight: deque[_Sent[Tag]] = deque()
         self._feedback: deque[Targets] = deque()
         #: The size of the frames, and how many of that size have been sent.
         self._size, self._sent = (0, 0), 0
@@ -80,7 +94,7 @@ class Tracking(Generic[Tag]):
             feedback = NO_TARGETS
         self._stream.send(picture, self._sent % KEY_EVERY == 0, feedback)
         self._sent += 1
-        self._in_flight.append((picture, tag, afresh))
+        self._in_flight.append(_Sent(picture, tag, afresh))
         return self._finish(self._ahead)
 
     def flush(self) -> list[TrackedFrame[Tag]]:
@@ -105,7 +119,7 @@ class Tracking(Generic[Tag]):
         results = []
         try:
             while len(self._in_flight) > leave:
-                results.append(self._finish_oldest())
+                results += self._finish_reel() if self._fit_a_reel() else [self._finish_oldest()]
         except StaleFramesError:
             self._in_flight.clear()
             self._feedback.clear()
@@ -113,17 +127,36 @@ class Tracking(Generic[Tag]):
         return results
 
     def _finish_oldest(self) -> TrackedFrame[Tag]:
-        picture, tag, afresh = self._in_flight.popleft()
+        frame = self._in_flight.popleft()
         batches: list[Targets] = []
-        found = self._pipeline.classify(
-            picture, _noting(self._stream.receive(), batches), self._stats
-        )
+        arriving = _noting(self._stream.receive(), batches)
+        found = self._pipeline.classify(frame.picture, arriving, self._stats)
+        return self._result(frame, found, _joined(batches))
+
+    def _fit_a_reel(self) -> bool:
+        if not self._reels or len(self._in_flight) == 1:
+            return False
+        return len({frame.picture.image.shape for frame in self._in_flight}) == 1
+
+    def _finish_reel(self) -> list[TrackedFrame[Tag]]:
+        frames, self._in_flight = self._in_flight, deque()
+        reel = Reel([frame.picture for frame in frames])
+        targets: list[Targets] = []
+
+        def attended() -> Iterator[Targets]:
+            targets.extend(_joined(list(self._stream.receive())) for _ in frames)
+            yield reel.join(targets)
+
+        found = reel.split(self._pipeline.classify(reel, attended(), self._stats))
+        self._stats.frames += len(frames) - 1
+        return list(map(self._result, frames, found, targets))
+
+    def _result(self, frame: _Sent[Tag], found: Detections, targets: Targets) -> TrackedFrame[Tag]:
         self._feedback.append(_feedback(found))
         # Places in frames of another size say nothing about this one.
-        ended = self._tracker.end_all() if afresh else []
-        faces = self._tracker.update(self._pipeline.faces(picture, found))
-        targets = batches[0] if len(batches) == 1 else Targets.join(batches)
-        return TrackedFrame(tag, faces, targets, ended + self._tracker.ended)
+        ended = self._tracker.end_all() if frame.afresh else []
+        faces = self._tracker.update(self._pipeline.faces(frame.picture, found))
+        return TrackedFrame(frame.tag, faces, targets, ended + self._tracker.ended)
 
 
 def track_frames(
@@ -165,6 +198,10 @@ def _noting(batches: Iterator[Targets], noted: list[Targets]) -> Iterator[Target
     for batch in batches:
         noted.append(batch)
         yield batch
+
+
+def _joined(batches: list[Targets]) -> Targets:
+    return batches[0] if len(batches) == 1 else Targets.join(batches)
 
 
 def _feedback(found: Detections) -> Targets:
