@@ -1,6 +1,7 @@
 """Folders on one core and on two, and the memory that large pictures take. For Linux.
 
 python benchmarks/pictures.py folders
+python benchmarks/pictures.py growth
 python benchmarks/pictures.py large [--slow]
 """
 
@@ -10,6 +11,7 @@ import os
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -52,6 +54,8 @@ def folders(work: Path) -> None:
     header = ["1,000 photos", "one core", "two cores", "speed-up", "of two separate runs"]
     publish("pictures.md", "folders", table(header, rows))
 
+
+def growth(work: Path) -> None:
     rows = []
     for count in 1000, 10_000:
         run = on_cores(CORES, [*DETECT, linked(work / str(count), PHOTOS[:1000], count)])
@@ -108,8 +112,9 @@ def large(work: Path, slow: bool) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["folders", "large"])
+    parser.add_argument("part", choices=["folders", "growth", "large"])
     parser.add_argument("--slow", action="store_true", help="formats that take long to write")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        folders(Path(name)) if args.part == "folders" else large(Path(name), args.slow)
+        parts = {"folders": folders, "growth": growth, "large": partial(large, slow=args.slow)}
+        parts[args.part](Path(name))

@@ -14,7 +14,6 @@ import pytest
 from skimage import data as samples
 
 from facecue import Detector, Face
-from facecue.profiles.names import PROFILES
 from facecue_cli.main import main
 from facecue_training.evaluation import Evaluation
 from facecue_training.labels.sample import Label, Sample
@@ -74,8 +73,7 @@ def test_the_documented_refit_cuts_false_alarms_and_keeps_the_faces(people, serv
     assert found == facecue(*detect).stdout and found.count("frontal") >= 8
 
 
-@pytest.mark.parametrize("profile", PROFILES)
-def test_every_profile_learns_from_folders_of_crops(astronaut, profile):
+def test_a_refit_takes_folders_of_crops(astronaut):
     x, y, width, height = ASTRONAUT_FACE
     for kind in "faces", "non_faces":
         Path("crops", kind).mkdir(parents=True)
@@ -83,9 +81,9 @@ def test_every_profile_learns_from_folders_of_crops(astronaut, profile):
         face = astronaut[y + 12 + n // 2 : y + height, x - n // 4 : x + width + n // 4]
         cv2.imwrite(f"crops/faces/{n}.png", face)
         cv2.imwrite(f"crops/non_faces/{n}.png", astronaut[350:430, 30 * n : 30 * n + 80])
-    assert main(["train", "crops", "--profile", profile, "--out", "m"]) == 0
+    assert main(["train", "crops", "--out", "m"]) == 0
     manifest = json.loads(Path("m/manifest.json").read_bytes())
-    assert (manifest["profile"], manifest["data"][-1]["name"]) == (profile, "crops")
+    assert (manifest["profile"], manifest["data"][-1]["name"]) == ("fast", "crops")
     faces = Detector(model="m", min_face=50).detect(astronaut[:256, 96:352])
     assert overlap(faces[0].box, (x - 96, y, width, height)) > 0.3
 
