@@ -104,5 +104,7 @@ class MotionAttention(Attention):
         moving = change > self.options["change"] + 0.01
         if self.options["patch"] > 1:
             _, labels, patches, _ = cv2.connectedComponentsWithStats(moving.view(np.uint8))
-            moving &= (patches[:, cv2.CC_STAT_AREA] >= self.options["patch"])[labels]
+            moving &= (patches[:, cv2.CC_STAT_AREA] >= self.options["patch"])[
+                np.asarray(labels, int)
+            ]
         return change, moving

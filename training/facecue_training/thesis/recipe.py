@@ -35,7 +35,7 @@ _REFIT = {
     "rounds": Option(2, 0, 100),
     "copies": Option(4, 1, 100),
     "picture_faces": Option(2500, 0, 100_000),
-    "vectors": Option(384, 0, 2000),
+    "vectors": Option(448, 0, 2000),
     "windows": Option(8e6, 1),
     "ta": ThesisProfile.OPTIONS["ta"],
     "tb": ThesisProfile.OPTIONS["tb"],
@@ -114,8 +114,8 @@ class _Training:
         c, gamma, k = (self._options[name] for name in Parameters._fields)
         wanted = k if 0 < k < 1 else int(k) or LARGEST_K
         features = fit_features(faces, non_faces, wanted, bool(self._options["lda"]))
-        known = map(features, (faces, non_faces, non_faces[:0]))
-        patterns = Patterns(features, *known, band=self._options)
+        others = features(non_faces)
+        patterns = Patterns(features, features(faces), others, others[:0], self._options)
         fixed = Parameters(c, gamma, len(features.bias) if k else 0)
         parameters = Parameters(
             c or USUAL.c, gamma or USUAL.gamma, fixed.k or min(USUAL.k, len(features.bias))

@@ -13,10 +13,10 @@ from facecue_common.arrays import Array
 #: Steps that will do while mining, and for a finished model.
 ROUGH, FINE = 20, 100
 #: Errors count fully above the first margin, and little under the second.
-_MATTERS, _SETTLED, _LITTLE = -1.0, -2.0, 0.3
+_MATTERS, _SETTLED, _LITTLE = -1.5, -2.5, 0.3
 _RIDGE = 3e-7
 #: Made-up patterns for each vector, so that the fit holds between the real ones.
-_BLENDS = 60
+_BLENDS = 40
 
 
 def reduced(

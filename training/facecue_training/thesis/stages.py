@@ -17,7 +17,7 @@ from facecue_training.thesis.scenery import MISTAKEN, Scenery
 from facecue_training.thesis.selection import FOLDS, Parameters, labelled
 
 #: The share of training faces that the FLD may reject.
-_FACES_LOST = 0.003
+_FACES_LOST = 0.002
 #: The FLD accepts what lies this far above every non-face that it knows.
 _CLEARANCE = 0.1
 #: Fresh non-faces that each round shows the FLD, and the most that it finds for the SVM.
@@ -76,7 +76,9 @@ class Patterns:
         fld, low, high = self.first_stage(k)
         features, is_face = labelled(*(part[:, :k] for part in self.for_svm(k)))
         whole = fit_svm(features, is_face, c, gamma)
-        svm = reduced(whole, features, vectors, steps, rng) if vectors else whole
+        # Most windows that reach the SVM are ordinary doubts, so the reduction sees more of those.
+        lessons = np.concatenate([features, self.non_faces[_SVM_FIRST:][-_FLD_BATCH:, :k]])
+        svm = reduced(whole, lessons, vectors, steps, rng) if vectors else whole
         # What the FLD accepts goes on from where the SVM puts the faces nearest to the band's top.
         nearest = features[is_face][np.argsort(fld(features[is_face]))[-100:]]
         offset = max(float(np.median(svm(nearest))), 0) - high if math.isfinite(high) else 0

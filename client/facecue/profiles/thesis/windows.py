@@ -57,7 +57,7 @@ def _layout(image: Image, tops: Array, lefts: Array) -> tuple[Array, Array, Arra
     )
 
 
-@njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
+@njit(nogil=True, cache=True)
 def _slide(
     pixels: Array,
     starts: Array,
