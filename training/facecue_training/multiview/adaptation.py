@@ -1,7 +1,7 @@
 """Adapt a trained model to new data, without the data that it was trained on.
 
-Each view's RBF SVC gets a correction: an SVR that takes the new faces up to its margin and the new
-false alarms down to theirs. So that the rest stays as it was, the correction is held at zero on
+Each view's RBF SVC gets more vectors, weighted to take the new faces up to its margin and the new
+false alarms down to theirs. So that the rest stays as it was, their sum is held near zero on
 patterns drawn from Gaussians that the model keeps of its own faces and negatives.
 """
 
@@ -9,8 +9,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.linear_model import Ridge
+from sklearn.metrics.pairwise import rbf_kernel
 
-from facecue.classifiers import RbfMachine
 from facecue.face import VIEWS
 from facecue.profiles.multiview.views import View, Views
 from facecue.profiles.multiview.wavelets import describe
@@ -19,17 +21,15 @@ from facecue_common.errors import InputError
 from facecue_common.model_files import Part
 from facecue_training.bootstrapping import bootstrap
 from facecue_training.datasets import Dataset
-from facecue_training.fitting import fit_svr, reduce_machine
-from facecue_training.multiview.classifiers import VECTORS
 from facecue_training.multiview.examples import MIN_FACE, Faces, cut_non_faces, mine, samples_of
 
 #: The patterns drawn from each Gaussian, and the most new faces and negatives that a view takes.
 _DRAWN, _MOST = 1500, 4000
-_C, _EPSILON, _ROUNDS = 1.0, 0.1, 2
+_ADDED_VECTORS, _TOLERANCE, _RIDGE, _ROUNDS = 200, 0.1, 0.01, 2
 #: A window is mined when some SVC gives it more than this.
 _MISTAKE = -0.7
 #: The filters are loosened until they pass this share of the new faces, but by no more than this.
-_FACES_PASSING, _LOOSER = 0.9, 0.15
+_FACES_PASSING, _LOOSER = 0.75, 1.25
 
 
 def remember(patterns: list[tuple[Array, Array]]) -> dict[str, Part]:
@@ -66,7 +66,7 @@ def adapt_views(
 
     def fit(negatives: Array) -> Views:
         say(f"fitting to {len(faces)} faces and {len(negatives)} negatives")
-        coefficients = describe(negatives)
+        coefficients = describe(np.concatenate([negatives, negatives[..., ::-1]]))
         return Views([_corrected(*lesson, coefficients) for lesson in lessons])
 
     def mine_round(views: Views, number: int) -> Array:
@@ -98,15 +98,14 @@ def _corrected(view: View, faces: Array, anchors: Array, negatives: Array) -> Vi
     wanted = np.concatenate(
         [np.maximum(1 - old(faces), 0), np.minimum(-1 - old(others), 0), np.zeros(len(anchors))]
     )
-    if np.abs(wanted).max() <= _EPSILON:
+    centres = np.unique(patterns[np.abs(wanted) > _TOLERANCE].round(4), axis=0)
+    if not len(centres):
         return view
-    change = fit_svr(patterns, wanted, _C, old.gamma, _EPSILON)
-    # The old vectors stay, so that nothing already learned is lost to a second reduction.
-    change = reduce_machine(change, patterns, VECTORS // 2)
-    both = RbfMachine(
-        np.vstack([old.vectors, change.vectors]),
-        np.concatenate([old.coefficients, change.coefficients]),
-        old.gamma,
-        old.bias + change.bias,
-    )
+    if len(centres) > _ADDED_VECTORS:
+        clusters = KMeans(_ADDED_VECTORS, n_init=1, max_iter=20, random_state=0)
+        centres = clusters.fit(centres).cluster_centers_
+    kernel = rbf_kernel(patterns, centres, old.gamma).astype(float)
+    added = Ridge(_RIDGE, fit_intercept=False).fit(kernel, wanted).coef_
+    coefficients = np.concatenate([old.coefficients, added.astype(np.float32)])
+    both = replace(old, vectors=np.vstack([old.vectors, centres]), coefficients=coefficients)
     return view._replace(machine=both)

@@ -26,7 +26,7 @@ from facecue_training.multiview.tuning import tune
 
 _RANDOM_WINDOWS = 350_000
 _COMPONENTS, _C, _GAMMA = 192, 2.0, 1.5
-VECTORS = 400
+_VECTORS = 400
 #: The most windows of faces that a view learns from, and that its filters do.
 _FACES, _FILTER_FACES = 45_000, 11_000
 #: The most faces, and negatives, that the exact solver starts a view off with.
@@ -51,7 +51,7 @@ class _Lesson:
         projection = _fit_projection(np.vstack([near[:_FILTER_FACES], some]), filters)
         self.faces, self.others = projection(near), projection(some)
         patterns, is_face = self._patterns(_EXACT)
-        machine = reduce_machine(fit_svm(patterns, is_face, _C, _GAMMA), patterns, VECTORS)
+        machine = reduce_machine(fit_svm(patterns, is_face, _C, _GAMMA), patterns, _VECTORS)
         self.view = View(filters, projection, machine)
 
     def fit(self, negatives: Array, passes: int, rng: np.random.Generator) -> View:

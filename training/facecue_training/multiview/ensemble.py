@@ -33,6 +33,9 @@ from facecue_training.scoring import DROPPED, match
 _NON_FACES, _FROM_A_PICTURE = 7, 250
 _C, _GAMMA, _EPSILON = 1.0, 0.5, 0.2
 _MOST_EXAMPLES = 12_000
+#: Among faces with an output above this, the views weigh alike, as far as the heaviest weight
+#: allows. Weights on fainter faces would shift the border between faces and non-faces.
+_CLEAR, _HEAVIEST = -0.4, 4
 #: Whatever the floor, the SVR sees this many of the worst non-faces.
 _FEWEST_NON_FACES = 50
 #: The hits, and the false positives, that a calibration needs.
@@ -75,7 +78,7 @@ def outputs_on(
 
 
 def fit_ensemble(outputs: Outputs, rng: np.random.Generator) -> RbfMachine:
-    """The SVR, on the windows that would reach it. Each view weighs the same."""
+    """The SVR, on the windows that would reach it."""
     best, others = outputs.margins.max(axis=1), np.flatnonzero(outputs.targets == NON_FACE)
     reached = best > FLOOR
     reached[others[np.argsort(-best[others])[:_FEWEST_NON_FACES]]] = True
@@ -87,9 +90,9 @@ def fit_ensemble(outputs: Outputs, rng: np.random.Generator) -> RbfMachine:
             "the third of the data that trains the SVR has no faces that the SVCs find, or nothing "
             "else: add data, or refit the shipped model"
         )
-    counts = np.bincount(targets[is_face])
-    # A view with hardly any faces must not outweigh the others where their outputs are alike.
-    weights[is_face] = np.minimum(is_face.sum() / len(VIEW_TARGETS) / counts[targets[is_face]], 4)
+    clear = is_face & (best[some] > _CLEAR)
+    alike = np.bincount(targets[clear])[targets[clear]]
+    weights[clear] = np.minimum(clear.sum() / len(VIEW_TARGETS) / alike, _HEAVIEST)
     return fit_svr(outputs.raw[some], targets, _C, _GAMMA, _EPSILON, weights)
 
 

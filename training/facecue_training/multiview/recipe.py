@@ -54,7 +54,7 @@ def _from_scratch(sets: Sequence[Dataset], job: TrainingJob, rng: np.random.Gene
 
 def _refit(sets: Sequence[Dataset], job: TrainingJob, rng: np.random.Generator) -> Model:
     base = load_model(SHIPPED / "multiview")
-    views = adapt_views(base.parts, sets, _faces(sets, 4, job, rng), rng, job.say)
+    views = adapt_views(base.parts, sets, _faces(sets, 24, job, rng), rng, job.say)
     return replace(
         base,
         parts={**base.parts, **views.to_parts()},
@@ -64,7 +64,7 @@ def _refit(sets: Sequence[Dataset], job: TrainingJob, rng: np.random.Generator) 
 
 
 def with_yaws(one: Dataset) -> Dataset:
-    """In a set that gives the yaw of most faces, the rest are ignored: they are the unclear ones."""
+    """In a set that gives the yaw of most faces, the rest are unclear, and are ignored."""
     yaws = np.concatenate([[], *(sample.yaws[~sample.ignored] for sample in one.samples)])
     if 2 * np.isnan(yaws).sum() >= len(yaws):
         return one

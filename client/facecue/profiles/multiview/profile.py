@@ -19,6 +19,8 @@ from facecue_common.targets import Targets
 
 #: The windows of one face: those that overlap its best one by this much.
 _SAME_FACE = 0.4
+#: A window supports its face by as much as its best output is above this.
+_SUPPORTING = -0.5
 
 
 class Groups(NamedTuple):
@@ -67,7 +69,7 @@ class MultiviewProfile(Profile):
         # Ranked by the SVCs: the SVR's value would put profiles above frontal faces.
         best = outputs.max(axis=1)
         heads = accepted[merge(windows[accepted], best[accepted])]
-        support = np.maximum(best - FLOOR, 1e-3)
+        support = np.maximum(best - _SUPPORTING, 1e-3)
         merged = []
         for members in _neighbours(windows, heads):
             weights = support[members] ** 2
