@@ -147,7 +147,7 @@ def _clear(sample: Sample, level: Level, rows: Array, columns: Array) -> tuple[A
     inside = intersections(boxes, sample.boxes[sample.ignored]) / boxes[:, 2:3] / boxes[:, 3:]
     clear = (iou(boxes, sample.boxes) < _CLEAR).all(axis=1) & (inside < _INSIDE).all(axis=1)
     windows = sliding_window_view(level.image, (SIDE, SIDE))
-    return windows[rows[clear] * STRIDE, columns[clear] * STRIDE], clear
+    return windows[rows[clear] * STRIDE, columns[clear] * STRIDE], np.asarray(clear)
 
 
 def _crop_copies(crop: Image, copies: int, rng: np.random.Generator) -> Array:

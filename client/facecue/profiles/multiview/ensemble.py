@@ -9,7 +9,7 @@ NON_FACE, VIEW_TARGETS = -1, (1, 2, 3)
 #: The SVR is asked only about windows to which some pose's RBF SVC gives more than this.
 FLOOR = -1.1
 #: The SVR's value against the yaw in degrees: the views meet halfway between their targets.
-_VALUES, _YAWS = (0.75, 1.5, 2.5, 3.25), (0, 22.5, 60, 90)
+_VALUES, _YAWS = (1, 1.5, 2.5, 3.25), (0, 22.5, 60, 90)
 
 
 def facing(outputs: Array) -> tuple[Array, Array]:

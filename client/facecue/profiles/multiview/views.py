@@ -82,7 +82,7 @@ class Views:
         bottom, right = rows.max() * STRIDE + SIDE, columns.max() * STRIDE + SIDE
         cells = Cells(level.image[top * STRIDE : bottom, left * STRIDE : right])
         sums = cells.filtered(self._chosen, self._weights, rows - top, columns - left)
-        passed = (sums >= self._cuts).reshape(POSES, -1, len(rows)).all(axis=1)
+        passed = np.logical_and.reduce((sums >= self._cuts).reshape(POSES, -1, len(rows)), axis=1)
         survivors = np.flatnonzero(passed.any(axis=0))
         stats.windows += len(rows)
         stats.second_stage_windows += len(survivors)

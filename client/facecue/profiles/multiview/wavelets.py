@@ -48,7 +48,7 @@ class Cells:
         contrast = cv2.blur(energy, (CELLS, CELLS), anchor=(0, 0)) / PLANES
         self._gains = 1 / np.sqrt(contrast.ravel() + np.float32(_FAINT))
         places = np.indices((PLANES, CELLS, CELLS)).reshape(3, -1)
-        self._offsets = np.ravel_multi_index(tuple(places), self._planes.shape)
+        self._offsets = (places[0] * rows + places[1]) * columns + places[2]
 
     def coefficients(self, rows: Array, columns: Array) -> Array:
         """The (n, 768) float32 coefficients of windows."""
