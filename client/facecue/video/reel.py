@@ -1,12 +1,12 @@
 """Several frames as one picture, so that they share the fixed cost of a call to the classifier."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from itertools import groupby
 
-import cv2
 import numpy as np
 
 from facecue.profiles.base import Detections
-from facecue_common.arrays import Image
+from facecue_common.arrays import Array
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
 
@@ -22,12 +22,14 @@ class Reel(Pyramid):
         self._frames = frames
         self._pitch = _APART * max(self.width, self.height)
 
-    def warp(
-        self, matrix: tuple[float, ...], out: Image, border: int = cv2.BORDER_CONSTANT
-    ) -> None:
-        a, b, x, c, d, y = matrix
-        index = round(x / self._pitch)
-        self._frames[index].warp((a, b, x - index * self._pitch, c, d, y), out, border)
+    def windows(
+        self, squares: Collection[Sequence[float]], side: int, mirrored: bool = False
+    ) -> Array:
+        parts = []
+        for index, group in groupby(squares, lambda square: round(square[0] / self._pitch)):
+            own = [(x - index * self._pitch, y, extent) for x, y, extent in group]
+            parts.append(self._frames[index].windows(own, side, mirrored))
+        return np.concatenate(parts)
 
     def join(self, targets: Iterable[Targets]) -> Targets:
         """Each frame's targets at their places on the reel, in float64 so that none moves."""
