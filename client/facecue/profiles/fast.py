@@ -140,7 +140,8 @@ class FastProfile(Profile):
 
 def _targets_on(boxes: Array) -> Targets:
     # Rounded, so that the window does not depend on the last bits of the box.
-    return Targets.at(centres_of(boxes).round(2), 0, sizes_of(boxes).round(2))
+    rows = np.column_stack([centres_of(boxes), sizes_of(boxes), np.zeros((len(boxes), 2))])
+    return Targets((rows * 64).round() / 64)
 
 
 def regressed_boxes(rows: Array, corrections: Array) -> Array:
