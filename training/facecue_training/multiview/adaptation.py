@@ -1,7 +1,7 @@
 """Adapt a trained model to new data, without the data that it was trained on.
 
-Each view's RBF SVC gets more vectors, weighted to take the new faces up to its margin and the new
-false alarms down to theirs. So that the rest stays as it was, their sum is held near zero on
+Each view's RBF SVC gets more vectors, weighted to take the new faces over its border and the new
+false alarms down to its margin. So that the rest stays as it was, their sum is held near zero on
 patterns drawn from Gaussians that the model keeps of its own faces and negatives.
 """
 
@@ -28,6 +28,8 @@ _DRAWN, _MOST = 1500, 4000
 _ADDED_VECTORS, _TOLERANCE, _RIDGE, _ROUNDS = 200, 0.1, 0.01, 2
 #: A window is mined when some SVC gives it more than this.
 _MISTAKE = -0.7
+#: A new face is lifted this many times as far as it falls short: unseen ones get only a part.
+_OVERSHOOT = 1.4
 #: The filters are loosened until they pass this share of the new faces, but by no more than this.
 _FACES_PASSING, _LOOSER = 0.75, 1.25
 
@@ -96,7 +98,11 @@ def _corrected(view: View, faces: Array, anchors: Array, negatives: Array) -> Vi
     others = others[np.argsort(-old(others))[:_MOST]]
     patterns = np.vstack([faces, others, anchors])
     wanted = np.concatenate(
-        [np.maximum(1 - old(faces), 0), np.minimum(-1 - old(others), 0), np.zeros(len(anchors))]
+        [
+            _OVERSHOOT * np.maximum(-old(faces), 0),
+            np.minimum(-1 - old(others), 0),
+            np.zeros(len(anchors)),
+        ]
     )
     centres = np.unique(patterns[np.abs(wanted) > _TOLERANCE].round(4), axis=0)
     if not len(centres):
