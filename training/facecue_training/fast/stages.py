@@ -25,7 +25,7 @@ _COMPONENTS = 48
 #: The SVM's C and gamma. A refit's kernel is narrower, to carve out one site's false alarms.
 _SVM, _REFITTED_SVM = (4.0, 0.25), (1.0, 0.5)
 #: The most faces that the SVM sees, and how many negatives each round of bootstrapping may add.
-_SVM_FACES, _SVM_NEGATIVES, _ROUNDS = 4000, 1500, 2
+_SVM_FACES, _SVM_NEGATIVES, _ROUNDS = 9000, 3000, 2
 _SVM_FAVOURED = 6000
 #: The SVM is reduced to this many vectors, of several thousand.
 _VECTORS = 256
