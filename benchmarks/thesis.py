@@ -95,7 +95,6 @@ def _pixels(sample):
 def settings() -> None:
     """What other readings of the thesis cost, and figure 5.5."""
     readings = {
-        "the defaults": {},
         "25 px at every size": {"reach_share": 0},
         "that, and a target is the top-left corner": {"reach_share": 0, "anchor": 0},
         "no overlap count": {"hits": 1},

@@ -1,13 +1,18 @@
 """Figures 5.5, 5.7 and 5.10: the two stages against each of them alone."""
 
 import math
+import time
 from dataclasses import replace
 
 import numpy as np
 
+from facecue.pipeline import Pipeline
 from facecue.profiles.thesis.classifier import WindowClassifier
+from facecue.stats import Stats
 from facecue_common.arrays import Array
-from facecue_common.model_files import SHIPPED, load_model
+from facecue_common.model_files import SHIPPED, Model, load_model
+from facecue_common.pictures import read_picture
+from facecue_common.pyramid import Pyramid
 from facecue_training.datasets import read_dataset
 from facecue_training.scoring import Curve
 from facecue_training.thesis.examples import face_windows, whole_crops
@@ -17,7 +22,8 @@ from facecue_training.thesis.scenery import Scenery
 from facecue_training.thesis.selection import Parameters
 from facecue_training.thesis.stages import Patterns
 from pages import DATA, publish, table
-from thesis_runs import FALSE_POSITIVES, PAGE, chart, run
+from thesis_attention import targets_in
+from thesis_runs import FALSE_POSITIVES, PAGE, chart, cmu, run
 
 FALSE_RATE, NON_FACES = 0.05, 10_000
 MODEL = load_model(SHIPPED / "thesis")
@@ -51,12 +57,13 @@ def stages() -> None:
         axes.plot(FALSE_POSITIVES, 0.806, "k*", label="thesis, Itti")
         axes.set(xlim=(0, 200), ylim=(0.3, 1))
 
+    costs = _window_costs(models)
     rows = [["thesis, two stages", "85%", "80.6%", "", "", "284"]]
     rows.append(["thesis, SVM alone", "", "", "", "", "800 to 2,500"])
     for name, count in ("two stages", len(SUPPORT.arrays["vectors"])), ("SVM alone", support):
         itti, learned = runs[name, "itti"], runs[name, "learned"]
         shares = (f"{share:.1%}" for share in (on_crops[name], itti.recall, learned.recall))
-        each = f"{itti.seconds / itti.stats.windows * 1e6:.2f}"
+        each = f"{costs[name] * 1e6:.2f}"
         rows.append([name, *shares, each, f"{count:,}, reduced to {len(VECTORS)}"])
     by_fld = run("learned", options={"ta": 0, "tb": 0}).recall
     rows.append(["FLD alone", f"{on_crops['FLD alone']:.1%}", "", f"{by_fld:.1%}", "", ""])
@@ -71,6 +78,19 @@ def stages() -> None:
     ]
     header = ["model", "C", "gamma", "k", "Ta", "Tb", "the SVM's faces", "its non-faces"]
     publish(PAGE, "model", table(header, rows))
+
+
+def _window_costs(models: dict[str, Model]) -> dict[str, float]:
+    """Seconds for a window around Itti's targets, with the models taking turns on each picture."""
+    images = [read_picture(sample.path) for sample in cmu()[::4]]
+    pipelines = {name: Pipeline(model) for name, model in models.items()}
+    seconds, stats = dict.fromkeys(models, 0.0), {name: Stats() for name in models}
+    for image, targets in zip(images, targets_in("itti", images), strict=True):
+        for name, pipeline in pipelines.items():
+            start = time.process_time()
+            pipeline.classify(Pyramid(image), iter([targets]), stats[name])
+            seconds[name] += time.process_time() - start
+    return {name: seconds[name] / stats[name].windows for name in models}
 
 
 def support_vectors() -> None:
