@@ -12,6 +12,7 @@ from facecue.profiles.base import NO_DETECTIONS, Detections, Profile, SearchSett
 from facecue.profiles.thesis.classifier import WindowClassifier
 from facecue.profiles.thesis.framing import PLAN, face_boxes, sizes_for
 from facecue.profiles.thesis.scan import CUBE, Scan
+from facecue.profiles.thesis.windows import SIDE, equalise_crops
 from facecue.search import Search
 from facecue.stats import Stats
 from facecue_common.arrays import Array
@@ -52,6 +53,8 @@ class ThesisProfile(Profile):
             reach_share=self.options["reach_share"],
             anchor=self.options["anchor"],
         )
+        # Loads the kernel, which would otherwise hold up the first frame and count as its time.
+        equalise_crops(np.zeros((1, SIDE, SIDE), np.uint8))
 
     def find(self, picture: Pyramid, batches: Iterable[Targets], stats: Stats) -> Detections:
         wanted = self.settings
