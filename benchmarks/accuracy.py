@@ -13,7 +13,6 @@ from facecue.classifiers import Linear, TwoStage
 from facecue_common.arrays import Array, Image
 from facecue_common.boxes import centred, centres_of, sizes_of
 from facecue_common.model_files import SHIPPED, load_model
-from facecue_common.pictures import read_picture
 from facecue_training.datasets import Sample, read_dataset
 from facecue_training.evaluation import Evaluation, judge
 from facecue_training.scoring import Curve, Judged
@@ -56,7 +55,7 @@ def blurred(image: Image, boxes: Array) -> tuple[Image, Array]:
 def curves(samples: Sequence[Sample], change: Change, *detectors: peers.Detect) -> list[Curve]:
     judged = []
     for sample in samples:
-        image, boxes = change(read_picture(sample.path), sample.boxes)
+        image, boxes = change(cv2.imread(str(sample.path)), sample.boxes)
         changed = replace(sample, boxes=boxes)
         judged.append([Judged.of(changed, detect(image)) for detect in detectors])
     return [Curve.of(column) for column in zip(*judged, strict=True)]

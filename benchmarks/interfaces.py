@@ -13,7 +13,6 @@ import numpy as np
 
 from facecue import Detector
 from facecue.profiles.names import PROFILES
-from facecue_common.pictures import read_picture
 from pages import DATA, publish, table
 from processes import FACECUE, measured, peak_megabytes
 
@@ -27,8 +26,7 @@ def mosaic(width: int, height: int) -> np.ndarray:
     tile_width, tile_height = min(TILE[0], width), min(TILE[1], height)
 
     def tile() -> np.ndarray:
-        photo = read_picture(next(paths))
-        photo = photo if photo.ndim == 3 else cv2.cvtColor(photo, cv2.COLOR_GRAY2BGR)
+        photo = cv2.imread(str(next(paths)))
         zoom = max(tile_width / photo.shape[1], tile_height / photo.shape[0])
         photo = cv2.resize(photo, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
         return photo[:tile_height, :tile_width]
@@ -45,7 +43,7 @@ def time_calls(path: str, profile: str, server: str | None = None) -> None:
         detect = peers.yunet(threshold=0.6)
     else:
         detect = Detector(profile, server=server, threads=1).detect
-    image, times = read_picture(Path(path)), []
+    image, times = cv2.imread(path), []
     detect(image[:144, :176])
     while sum(times) < 0.7:
         start = time.perf_counter()

@@ -3,11 +3,11 @@
 import time
 from typing import NamedTuple
 
+import cv2
 from matplotlib.figure import Figure
 
 import peers
 from facecue import Detector
-from facecue_common.pictures import read_picture
 from facecue_training.datasets import read_dataset
 from facecue_training.scoring import Curve, Judged
 from pages import DATA, DOCS, publish, table
@@ -26,7 +26,7 @@ class Outcome(NamedTuple):
 class PictureSet:
     def __init__(self, name: str) -> None:
         self.samples = read_dataset(DATA / "test" / name).samples
-        self.images = [read_picture(sample.path) for sample in self.samples]
+        self.images = [cv2.imread(str(sample.path)) for sample in self.samples]
 
     def run(self, detect: peers.Detect) -> tuple[Curve, float]:
         start = time.perf_counter()

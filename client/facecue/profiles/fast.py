@@ -65,7 +65,7 @@ class FastProfile(Profile):
         self._bias = float(parts[scoring].arrays["bias"])
 
     def find(self, picture: Pyramid, batches: Iterable[Targets], stats: Stats) -> Detections:
-        found = []
+        found: list[tuple[Array, Array, Array]] = []
         for batch in batches:
             if 0 in batch.sizes.tolist():
                 sized = batch.sizes > 0

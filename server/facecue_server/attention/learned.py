@@ -20,7 +20,7 @@ from facecue_server.attention.anchors import ANCHORS, CELL, OUTPUTS, WIDTH_MULTI
 from facecue_server.attention.base import Attention, Resources
 
 #: The face sizes that the network covers well within one octave.
-SMALLEST, LARGEST = 20, 90
+SMALLEST, LARGEST = 20, 100
 #: An answer depends on no pixel farther than this from its cell.
 HALO = 60
 _TILE = 2000
@@ -31,7 +31,7 @@ _OVERLAP = 0.4
 _ECHO_SHARE, _SURE, _WEAKER = 0.6, 0.5, 1.5
 #: The first octaves, up to this many pixels, share one batch: a message each would cost too much.
 _BATCH_PIXELS = 250_000
-_ANCHORS = ANCHORS.tolist()
+_ANCHORS, _ANSWERS = ANCHORS.tolist(), len(ANCHORS)
 
 #: A target's row. A picture gives so few that plain Python handles them faster than NumPy.
 Answer = tuple[float, float, float, float, float]
@@ -53,7 +53,7 @@ class Region(NamedTuple):
 class LearnedAttention(Attention):
     """Points at likely faces and gives their size, the largest first. Saliency is a logit."""
 
-    OPTIONS: ClassVar[Mapping[str, Option]] = {"min_saliency": Option(-1.5, -4, 10)}
+    OPTIONS: ClassVar[Mapping[str, Option]] = {"min_saliency": Option(-1.25, -4, 10)}
 
     def __init__(self, request: AttentionRequest, resources: Resources) -> None:
         super().__init__(request, resources)
@@ -113,7 +113,7 @@ class LearnedAttention(Attention):
         return range(max(math.ceil(math.log2(largest / LARGEST)), 0), self._finest - 1, -1)
 
     def answers(self, pyramid: Pyramid, region: Region, halo: int = HALO) -> list[Answer]:
-        """Every answer above the floor for the cells of a region; one face may get several."""
+        """Each cell's best answer in a region, if above the floor; one face may get several."""
         octave, left, top, right, bottom = region
         x, y = max(left - halo, 0), max(top - halo, 0)
         if octave < 0:
@@ -128,11 +128,13 @@ class LearnedAttention(Attention):
         if not len(found):
             return []
         answers, offsets, columns, zoom = [], self._offsets, cells.shape[1], 2.0**octave
-        for index, (logit, dx, dy, ratio) in zip(
-            found.tolist(), levels.take(found, 0).tolist(), strict=True
-        ):
-            cell, anchor = divmod(index, len(_ANCHORS))
-            across, down, size = _ANCHORS[anchor]
+        strongest: dict[int, tuple[list[int], int]] = {}
+        for index, level in zip(found.tolist(), levels.take(found, 0).tolist(), strict=True):
+            cell = index // _ANSWERS
+            if cell not in strongest or level > strongest[cell][0]:
+                strongest[cell] = level, index
+        for cell, ((logit, dx, dy, ratio), index) in strongest.items():
+            across, down, size = _ANCHORS[index % _ANSWERS]
             across += left + cell % columns * CELL + size * offsets[dx]
             down += top + cell // columns * CELL + size * offsets[dy]
             size *= math.exp(offsets[ratio])

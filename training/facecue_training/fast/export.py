@@ -145,7 +145,7 @@ def _graph(convolutions: list[_Convolution], group: int) -> bytes:
     chain.convolve([_grouped(first, group)])
     chain.add("Reshape", np.array([0, 0, -1, len(first.bias)]))
     chain.convolve(rest)
-    shapes = {
+    shapes: dict[str, list[str | int]] = {
         "pixels": ["n", "height", "width", 3],
         chain.last: ["n", "rows", "columns", len(rest[-1].bias)],
     }

@@ -23,7 +23,7 @@ _FROM_SCRATCH = {
     "rounds": Option(56, 1),
     "attention_steps": Option(1000, 1),
     "features_steps": Option(600, 1),
-    "false_per_megapixel": Option(0.25, 0),
+    "false_per_megapixel": Option(0.35, 0),
 }
 #: `weight` is how much more one of the user's examples counts than one that the model remembers.
 _REFIT = {"weight": Option(10, 1.01, 1000)}
