@@ -63,7 +63,7 @@ def plot(outcomes: dict[str, Outcome]) -> None:
     for name, outcome in outcomes.items():
         point, colour = (outcome.milliseconds, outcome.fddb), "C0" if "facecue" in name else "C1"
         axes.plot(*point, "o", color=colour)
-        below = "min_face" in name or "halved" in name
+        below = any(word in name for word in ("min_face", "halved", "dlib"))
         axes.annotate(
             name.replace("`", ""),
             point,

@@ -1,6 +1,8 @@
 """Choose the subcommand, and turn errors into messages and exit statuses."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -29,6 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _prepare_process(arguments)
     try:
         parsed = _parser(arguments).parse_args(arguments)
+        gc.enable()
         status: int = parsed.run(parsed)
         sys.stdout.flush()
     except KeyboardInterrupt:
@@ -72,6 +75,9 @@ def _usage(parser: argparse.ArgumentParser) -> int:
 def _prepare_process(arguments: Sequence[str]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Collecting while modules load, and again at exit, frees nothing and slows a short run.
+    gc.disable()
+    atexit.register(gc.freeze)
     # Pillow's remarks name no file; a picture that can't be used gets our own message.
     warnings.filterwarnings("ignore", module=r"PIL\.")
     if {"detect", "evaluate"} & set(arguments[:1]):
