@@ -10,7 +10,8 @@ from facecue_server.attention.methods import METHODS
 
 
 def add_detector_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("detector").add_argument
+    group = parser.add_argument_group("detector")
+    add = group.add_argument
     add("--profile", choices=PROFILES, default="fast", help="default: fast, or that of --model")
     add("--attention", choices=METHODS, help="default: the profile's own")
     add("--model", type=Path, metavar="DIR", help="a model from `facecue train`")
@@ -23,14 +24,7 @@ def add_detector_options(parser: argparse.ArgumentParser) -> None:
         help="largest face wanted (default: the whole frame)",
     )
     add("--threads", type=int, metavar="N", help="most compute threads (default: all cores)")
-    add(
-        "--option",
-        type=name_and_number,
-        action="append",
-        default=[],
-        metavar="NAME=NUMBER",
-        help="a setting of the attention method or the profile, such as targets=30",
-    )
+    add_named_numbers(group, "a setting of the attention method or the profile, such as targets=30")
     add_link_options(parser)
 
 
@@ -41,7 +35,19 @@ def detector_arguments(args: argparse.Namespace) -> dict[str, Any]:
     return given | {"server": server_from(args), "options": dict(args.option)}
 
 
-def name_and_number(text: str) -> tuple[str, float]:
+def add_named_numbers(group: argparse._ActionsContainer, meaning: str) -> None:
+    """`--option NAME=NUMBER`, any number of times."""
+    group.add_argument(
+        "--option",
+        type=_name_and_number,
+        action="append",
+        default=[],
+        metavar="NAME=NUMBER",
+        help=meaning,
+    )
+
+
+def _name_and_number(text: str) -> tuple[str, float]:
     name, _, number = text.partition("=")
     try:
         return name.replace("-", "_"), float(number)

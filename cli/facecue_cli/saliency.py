@@ -8,7 +8,7 @@ from facecue.pipeline import Pipeline, choose_model
 from facecue.runs.formats import printable
 from facecue.runs.outputs import write_picture
 from facecue.saliency import draw, frames_up_to, watch
-from facecue_cli.detector_options import name_and_number
+from facecue_cli.detector_options import add_named_numbers
 from facecue_common.errors import SettingError
 from facecue_server.attention.methods import METHODS
 
@@ -22,14 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--frame", type=int, metavar="N", help="which frame of a video, from 0 (default: 30)")
     add("--model", type=Path, metavar="DIR", help="a model with learned attention of its own")
     add("--min-face", type=float, metavar="PX", help="smallest face that learned attention seeks")
-    add(
-        "--option",
-        type=name_and_number,
-        action="append",
-        default=[],
-        metavar="NAME=NUMBER",
-        help="a setting of the attention method, such as targets=10",
-    )
+    add_named_numbers(parser, "a setting of the attention method, such as targets=10")
 
 
 def run(args: argparse.Namespace) -> int:

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from facecue.profiles.names import PROFILES
-from facecue_cli.detector_options import name_and_number
+from facecue_cli.detector_options import add_named_numbers
 from facecue_training.recipes import TrainingJob, train
 
 
@@ -30,14 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="what has no box is no face, however sure the shipped model is of one",
     )
     add("--seed", type=int, default=0, help="of all random choices (default: %(default)s)")
-    add(
-        "--option",
-        type=name_and_number,
-        action="append",
-        default=[],
-        metavar="NAME=NUMBER",
-        help="a setting of the profile's training",
-    )
+    add_named_numbers(parser, "a setting of the profile's training")
 
 
 def run(args: argparse.Namespace) -> int:
