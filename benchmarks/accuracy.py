@@ -105,7 +105,7 @@ def scored_by(margin: float, saliency: float, svm: bool) -> peers.Detect:
     classifier = TwoStage.from_parts(MODEL.parts, "classifier")
     classifier = classifier if svm else classifier.with_band(-np.inf, -np.inf)
     score = Linear(np.array([margin, saliency]), np.asarray(0)).to_part()
-    parts = {**MODEL.parts, **classifier.to_parts("classifier"), "score_with_saliency": score}
+    parts = {**MODEL.parts, **classifier.to_parts("classifier"), "score": score}
     return Detector(model=replace(MODEL, parts=parts), threads=1, threshold=0).detect
 
 

@@ -50,7 +50,10 @@ def files_in(folder):
 def started(*arguments):
     """A run that has printed its first three results."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    # A shell starts background jobs with SIGINT ignored, which the command would inherit.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     process = subprocess.Popen([*FACECUE, *arguments], **pipes)
+    signal.signal(signal.SIGINT, before)
     for _ in range(3):
         assert process.stdout.readline()
     return process

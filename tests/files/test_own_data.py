@@ -59,7 +59,7 @@ def test_the_documented_refit_cuts_false_alarms_and_keeps_the_faces(people, serv
     assert run.returncode == 0 and "24 pictures" in run.stderr and "fitting" in run.stderr
 
     # These scenes are too few to mislead every model at its default threshold.
-    before, after, detect = ([*shlex.split(line)[1:], "--threshold", 0.5] for line in others)
+    before, after, detect = ([*shlex.split(line)[1:], "--threshold", 0.3] for line in others)
     printed = [facecue(*command).stdout for command in (before, after)]
     figures = [re.findall(r"at the threshold +(\S+) +(\d+)", text) for text in printed]
     alarms = [int(on_site[1]) for on_site, _ in figures]

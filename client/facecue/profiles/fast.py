@@ -17,6 +17,8 @@ from facecue_common.targets import Targets
 
 #: Saliency beyond this adds nothing to a score, so that the classifier can always overrule it.
 FULL_SALIENCY = 1.0
+#: Other methods' saliency says little about faces, so all their targets count as weak ones.
+_OTHER_SALIENCY = -1.0
 _BATCH = 256
 #: Around a target without a size: the ratio between sizes tried, the step between windows as a
 #: share of their size, and how far they reach unless the target says.
@@ -24,8 +26,8 @@ _SIZE_STEP, _STRIDE, _REACH = 1.45, 0.35, 12
 #: Between these logits a window gets a second look, centred on its regressed box. One found around
 #: a target without a size gets it from the lower logit up.
 _POSSIBLE, _CERTAIN = -1.0, 3.0
-#: The margin of a second look that the FLD rejects.
-_REJECTED = -3.0
+#: Stands in for the margin of a window that the FLD rejects, where a number is needed.
+REJECTED = -3.0
 
 
 class WindowFilters:
@@ -59,10 +61,11 @@ class FastProfile(Profile):
             Linear.from_part(parts[n]) for n in ("box", "pca", "yaw_axes")[: 2 + bool(self._yaw)]
         ]
         self._describe, self._features = Linear.side_by_side(maps), slice(4, 4 + len(maps[1].bias))
-        # Saliency has a known meaning only when it comes from this model's own attention.
-        scoring = "score_with_saliency" if settings.attention == "learned" else "score"
-        self._gain, self._saliency_gain = parts[scoring].arrays["weights"].tolist()
-        self._bias = float(parts[scoring].arrays["bias"])
+        self._gain, self._saliency_gain = parts["score"].arrays["weights"].tolist()
+        self._bias = float(parts["score"].arrays["bias"])
+        if settings.attention != "learned":
+            self._bias += self._saliency_gain * _OTHER_SALIENCY
+            self._saliency_gain = 0
 
     def find(self, picture: Pyramid, batches: Iterable[Targets], stats: Stats) -> Detections:
         found: list[tuple[Array, Array, Array]] = []
@@ -102,7 +105,7 @@ class FastProfile(Profile):
                 again = _targets_on(regressed_boxes(rows[unsure], descriptions[unsure]))
                 _, seconds = self._look(picture, again.rows, stats, mirrored=True)
                 for index, second in zip(unsure, seconds, strict=True):
-                    logits[index] += self._gain * (max(second, _REJECTED) - margins[index]) / 2
+                    logits[index] += self._gain * (max(second, REJECTED) - margins[index]) / 2
             alive = [index for index, logit in enumerate(logits) if logit > -math.inf]
             if len(alive) == len(rows):
                 yield rows, descriptions, np.array(logits)

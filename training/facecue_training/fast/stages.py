@@ -7,7 +7,7 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.linear_model import Ridge
 
 from facecue.classifiers import Linear, RbfMachine, TwoStage
-from facecue.profiles.fast import FULL_SALIENCY
+from facecue.profiles.fast import FULL_SALIENCY, REJECTED
 from facecue_common.arrays import Array
 from facecue_common.model_files import Part
 from facecue_training.bootstrapping import bootstrap
@@ -77,19 +77,15 @@ class Patterns:
 def fit_decision(
     patterns: Patterns, held_out: Patterns, rng: np.random.Generator
 ) -> dict[str, Part]:
-    """The classifier, and its calibration with and without saliency."""
+    """The classifier, and the calibration of its margin and the saliency."""
     classifier = _fit_classifier(patterns, rng)
     margins = classifier(held_out.features)
+    evidence = np.column_stack([margins, held_out.saliencies.clip(max=FULL_SALIENCY)])
     alive = np.isfinite(margins)
-    evidence, is_face = (
-        np.column_stack([margins, held_out.saliencies.clip(max=FULL_SALIENCY)])[alive],
-        held_out.is_face[alive],
-    )
-    return {
-        **classifier.to_parts("classifier"),
-        "score_with_saliency": fit_calibration(evidence, is_face).to_part(),
-        "score": fit_calibration(evidence * (1, 0), is_face).to_part(),
-    }
+    # In a small set, the FLD may leave nothing of one class.
+    used = alive | (len(np.unique(held_out.is_face[alive])) < 2)
+    score = fit_calibration(np.nan_to_num(evidence[used], neginf=REJECTED), held_out.is_face[used])
+    return {**classifier.to_parts("classifier"), "score": score.to_part()}
 
 
 def _fit_classifier(patterns: Patterns, rng: np.random.Generator) -> TwoStage:
