@@ -3,7 +3,7 @@
 import argparse
 
 from facecue_cli.link_options import add_address_options, quieten_grpc
-from facecue_common.connection import DEFAULT_PORT
+from facecue_common.connection import DEFAULT_ADDRESS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,6 +14,6 @@ def run(args: argparse.Namespace) -> int:
     quieten_grpc()
     from facecue.link.health import check_health
 
-    check_health(args.server or f"127.0.0.1:{DEFAULT_PORT}", args.server_ca)
+    check_health(args.server or DEFAULT_ADDRESS, args.server_ca)
     print("serving")
     return 0

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from facecue_cli.link_options import quieten_grpc
-from facecue_common.connection import DEFAULT_PORT
+from facecue_common.connection import DEFAULT_ADDRESS
 from facecue_common.pixels import MAX_PIXELS
 
 _log = logging.getLogger("facecue_server")
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "--listen",
-        default=f"127.0.0.1:{DEFAULT_PORT}",
+        default=DEFAULT_ADDRESS,
         metavar="HOST:PORT",
         help="0.0.0.0:PORT serves other machines, with TLS and a token (default: %(default)s)",
     )

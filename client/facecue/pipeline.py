@@ -12,13 +12,11 @@ from facecue.profiles.base import Detections, SearchSettings
 from facecue.profiles.names import profile_class
 from facecue.stats import Stats
 from facecue_common.errors import ModelError, SettingError
-from facecue_common.frames import AttentionRequest
+from facecue_common.frames import DEFAULT_MIN_FACE, SMALLEST_MIN_FACE, AttentionRequest
 from facecue_common.model_files import SHIPPED, Model, Part, load_model
 from facecue_common.options import resolve_options
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
-
-DEFAULT_MIN_FACE, SMALLEST_MIN_FACE = 20, 10
 
 
 class Pipeline:

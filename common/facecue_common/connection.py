@@ -11,6 +11,7 @@ from typing import NamedTuple
 from facecue_common.errors import SettingError
 
 DEFAULT_PORT = 50000
+DEFAULT_ADDRESS = f"127.0.0.1:{DEFAULT_PORT}"
 #: The name in every certificate that a server makes, so that none depends on an address.
 CERTIFICATE_NAME = "facecue"
 TOKEN = r"[\w.~+=-]+"

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import NO_TARGETS, Targets
 
+DEFAULT_MIN_FACE, SMALLEST_MIN_FACE = 20, 10
+
 
 @dataclass(frozen=True)
 class AttentionRequest:
@@ -17,7 +19,7 @@ class AttentionRequest:
     #: Digest of the weights that `learned` attention must use.
     weights: str = ""
     #: The face sizes wanted, in pixels of the client's picture.
-    min_face: float = 20
+    min_face: float = DEFAULT_MIN_FACE
     max_face: float = math.inf
     #: Whether the frames follow one another in time, so that the method may remember them.
     video: bool = False

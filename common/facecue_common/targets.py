@@ -33,6 +33,8 @@ class Targets:
 
     @classmethod
     def join(cls, batches: Sequence["Targets"]) -> "Targets":
+        if len(batches) == 1:
+            return batches[0]
         return cls(np.concatenate([batch.rows for batch in batches] or [NO_TARGETS.rows]))
 
     def __len__(self) -> int:

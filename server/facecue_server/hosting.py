@@ -11,7 +11,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 from prometheus_client import start_http_server
 
-from facecue_common.connection import DEFAULT_PORT, Endpoint
+from facecue_common.connection import DEFAULT_ADDRESS, Endpoint
 from facecue_common.errors import ServerError
 from facecue_common.model_files import SHIPPED, load_model
 from facecue_common.v1 import attention_pb2 as pb
@@ -25,7 +25,6 @@ from facecue_server.security import Security
 from facecue_server.service import AttentionService
 from facecue_server.session import Shared
 
-DEFAULT_LISTEN = f"127.0.0.1:{DEFAULT_PORT}"
 SERVICE = pb.DESCRIPTOR.services_by_name["AttentionService"].full_name
 #: Under the 10 s after which Docker kills.
 _GRACE_SECONDS = 8
@@ -62,7 +61,7 @@ class AttentionServer:
 
     def __init__(
         self,
-        listen: str = DEFAULT_LISTEN,
+        listen: str = DEFAULT_ADDRESS,
         model: Path | None = None,
         *,
         security: Security | None = None,

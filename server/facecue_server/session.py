@@ -14,7 +14,7 @@ import numpy as np
 
 from facecue_common import wire
 from facecue_common.errors import FacecueError, InputError, ModelError
-from facecue_common.frames import Frame, Pixels
+from facecue_common.frames import SMALLEST_MIN_FACE, Frame, Pixels
 from facecue_common.payloads import PayloadDecoder
 from facecue_common.pyramid import NO_PIXELS, Pyramid
 from facecue_common.v1 import attention_pb2 as pb
@@ -23,7 +23,6 @@ from facecue_server.attention.methods import open_attention
 from facecue_server.capacity import CHUNK_BYTES, FRAMES_IN_FLIGHT, Capacity, RefusalError
 from facecue_server.metrics import Metrics
 
-_SMALLEST_FACE = 10
 #: The most targets in one message, which keeps it far below any client's limit.
 _BATCH = 4096
 _WATCH_SECONDS = 0.5
@@ -143,8 +142,10 @@ class Session:
         if first is None or not first.HasField("hello"):
             raise InputError("a stream must open with Hello")
         request = wire.decode_request(first.hello)
-        if not (_SMALLEST_FACE <= request.min_face <= request.max_face and request.min_face < 1e9):
-            raise InputError(f"min_face_px must be from {_SMALLEST_FACE} up to max_face_px")
+        if not (
+            SMALLEST_MIN_FACE <= request.min_face <= request.max_face and request.min_face < 1e9
+        ):
+            raise InputError(f"min_face_px must be from {SMALLEST_MIN_FACE} up to max_face_px")
         attention = open_attention(request, self._shared.resources)
         self.method = request.method
         self._welcome(attention)

@@ -8,9 +8,9 @@ import numpy as np
 
 from facecue.detector import Detector
 from facecue.face import Face
-from facecue.pipeline import DEFAULT_MIN_FACE, SMALLEST_MIN_FACE
 from facecue_common.arrays import Image
 from facecue_common.boxes import intersections
+from facecue_common.frames import DEFAULT_MIN_FACE, SMALLEST_MIN_FACE
 
 #: What scores this much is hidden, unless the user names a threshold.
 THRESHOLD = 0.1

@@ -26,7 +26,7 @@ class EmbeddedStream(Stream):
         frame = self.frames.popleft()
         # On one thread nothing overlaps, so the classifier is best served by a single batch.
         if frame.width * frame.height and (batches := list(self.attention.attend(frame))):
-            yield batches[0] if len(batches) == 1 else Targets.join(batches)
+            yield Targets.join(batches)
 
     def close(self) -> None:
         self.frames.clear()

@@ -131,7 +131,7 @@ class Tracking(Generic[Tag]):
         batches: list[Targets] = []
         arriving = _noting(self._stream.receive(), batches)
         found = self._pipeline.classify(frame.picture, arriving, self._stats)
-        return self._result(frame, found, _joined(batches))
+        return self._result(frame, found, Targets.join(batches))
 
     def _fit_a_reel(self) -> bool:
         if not self._reels or len(self._in_flight) == 1:
@@ -144,7 +144,7 @@ class Tracking(Generic[Tag]):
         targets: list[Targets] = []
 
         def attended() -> Iterator[Targets]:
-            targets.extend(_joined(list(self._stream.receive())) for _ in frames)
+            targets.extend(Targets.join(list(self._stream.receive())) for _ in frames)
             yield reel.join(targets)
 
         found = reel.split(self._pipeline.classify(reel, attended(), self._stats))
@@ -198,10 +198,6 @@ def _noting(batches: Iterator[Targets], noted: list[Targets]) -> Iterator[Target
     for batch in batches:
         noted.append(batch)
         yield batch
-
-
-def _joined(batches: list[Targets]) -> Targets:
-    return batches[0] if len(batches) == 1 else Targets.join(batches)
 
 
 def _feedback(found: Detections) -> Targets:
