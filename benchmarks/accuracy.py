@@ -9,7 +9,7 @@ import numpy as np
 
 import peers
 from facecue import Detector
-from facecue.classifiers import Linear, TwoStage
+from facecue.profiles.classifiers import Linear, TwoStage
 from facecue_common.arrays import Array, Image
 from facecue_common.boxes import centred, centres_of, sizes_of
 from facecue_common.model_files import SHIPPED, load_model

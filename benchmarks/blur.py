@@ -11,7 +11,7 @@ from facecue import Detector
 from facecue.blur.hiding import patches
 from facecue.blur.search import for_blurring, search
 from facecue.blur.videos import covered_frames
-from facecue_common.pictures import read_picture
+from facecue_common.media.pictures import read_picture
 from facecue_training.datasets import read_dataset
 from pages import DATA, publish, table
 

@@ -7,15 +7,15 @@ import numpy as np
 
 import peers
 from facecue import Detector
-from facecue.classifiers import RbfMachine
 from facecue.face import VIEWS
+from facecue.profiles.classifiers import RbfMachine
 from facecue.profiles.multiview.ensemble import FLOOR, NON_FACE, VIEW_TARGETS
 from facecue.profiles.multiview.scanning import face_boxes, search_of, sift
 from facecue.profiles.multiview.views import Views
 from facecue.stats import Stats
 from facecue_common.boxes import iou
+from facecue_common.media.pictures import read_picture
 from facecue_common.model_files import SHIPPED, load_model
-from facecue_common.pictures import read_picture
 from facecue_common.pyramid import Pyramid
 from facecue_training.datasets import read_dataset
 from facecue_training.evaluation import Evaluation, judge

@@ -22,11 +22,11 @@ import numpy as np
 from facecue import Detector, Server
 from facecue.link.dialler import Dialler
 from facecue.link.parcels import Packer, Parcel
-from facecue.video.tracking import KEY_EVERY
+from facecue.tracking.sequence import KEY_EVERY
 from facecue_common import wire
 from facecue_common.connection import Connection
 from facecue_common.frames import Frame
-from facecue_common.pictures import read_picture
+from facecue_common.media.pictures import read_picture
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
 from facecue_common.v1 import attention_pb2 as pb

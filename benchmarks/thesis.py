@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 import peers
 from facecue.profiles.thesis.framing import PLAN, windows_on
-from facecue_common.pictures import read_picture
+from facecue_common.media.pictures import read_picture
 from pages import publish, table
 from processes import FACECUE, measured
 from thesis_attention import attention, targets_in

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from facecue import Detector
-from facecue.saliency import watch
+from facecue.run.saliency import watch
 from facecue_common.arrays import Array, Image
 from facecue_common.boxes import centres_of
-from facecue_common.pictures import read_picture
+from facecue_common.media.pictures import read_picture
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
 from pages import publish, table

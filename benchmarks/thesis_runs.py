@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from facecue import Detector
 from facecue.stats import Stats
 from facecue_common.arrays import Image
+from facecue_common.media.pictures import read_picture
 from facecue_common.model_files import Model
-from facecue_common.pictures import read_picture
 from facecue_training.datasets import Sample, read_dataset
 from facecue_training.evaluation import Evaluation
 from facecue_training.scoring import Curve, Judged

@@ -10,8 +10,8 @@ from facecue.pipeline import Pipeline
 from facecue.profiles.thesis.classifier import WindowClassifier
 from facecue.stats import Stats
 from facecue_common.arrays import Array
+from facecue_common.media.pictures import read_picture
 from facecue_common.model_files import SHIPPED, Model, load_model
-from facecue_common.pictures import read_picture
 from facecue_common.pyramid import Pyramid
 from facecue_training.datasets import read_dataset
 from facecue_training.scoring import Curve

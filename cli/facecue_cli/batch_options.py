@@ -6,11 +6,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from facecue.runs.budget import DEFAULT_GIGABYTES
-from facecue.runs.journal import Journal
-from facecue.runs.ledger import LEDGER
-from facecue.runs.pictures import Batch, usable_cores
-from facecue.runs.sources import Kind, Source
+from facecue.run.budget import DEFAULT_GIGABYTES
+from facecue.run.journal import Journal
+from facecue.run.pictures import Batch
+from facecue.run.sources import Kind, Source
+from facecue.sinks.ledger import LEDGER
+from facecue_common.cores import usable_cores
 from facecue_common.model_files import SHIPPED
 
 #: With a server, workers mostly wait.

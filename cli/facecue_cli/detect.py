@@ -10,13 +10,13 @@ from typing import Any
 
 from facecue import Detector
 from facecue.blur.search import for_blurring
-from facecue.runs.events import event_writer
-from facecue.runs.formats import FORMATS, printable
-from facecue.runs.pictures import run_pictures
-from facecue.runs.result import Result
-from facecue.runs.run import PictureRunner, Run, check_run
-from facecue.runs.saving import Saving, picture_handler
-from facecue.runs.sources import Kind, Source, find_sources
+from facecue.run.pictures import run_pictures
+from facecue.run.run import PictureRunner, Run, check_run
+from facecue.run.saving import Saving, picture_handler
+from facecue.run.sources import Kind, Source, find_sources
+from facecue.sinks.events import event_writer
+from facecue.sinks.formats import FORMATS, printable
+from facecue.sinks.result import Result
 from facecue_cli.batch_options import add_batch_options, batch_from, detector_threads, journal_from
 from facecue_cli.detector_options import add_detector_options, detector_arguments
 from facecue_cli.output_options import add_output_options, output_folders, saving_from
@@ -95,7 +95,7 @@ def _picture_runner(
     handler = partial(picture_handler, saving=saving)
     if not args.cluster:
         return partial(run_pictures, handle=handler(detector), batch=batch_from(args, sources))
-    from facecue.runs.cluster import run_on_cluster
+    from facecue.run.cluster import run_on_cluster
 
     stats, patience = detector.new_stats(), args.give_up_after
     return lambda rest: run_on_cluster(args.cluster, rest, settings, handler, stats, patience)
@@ -103,7 +103,7 @@ def _picture_runner(
 
 @contextlib.contextmanager
 def _viewing(work: Run, settings: dict[str, Any], port: int, live: bool) -> Iterator[None]:
-    from facecue.view.server import ViewServer
+    from facecue.web.server import ViewServer
 
     with ViewServer(work.screens(settings), port) as view:
         # A short file would be over before its page was open.

@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from facecue.runs.outputs import OutputFolder
-from facecue.runs.saving import DEFAULT_MAX_SAVED, Saving
-from facecue.runs.sources import Source
+from facecue.run.saving import DEFAULT_MAX_SAVED, Saving
+from facecue.run.sources import Source
+from facecue.sinks.outputs import OutputFolder
 
 _UNITS = {"k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _LEAST_SAVED = 10**6

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
-from facecue.runs.result import Result
+from facecue.sinks.result import Result
 
 _POLL_MILLISECONDS = 2
 #: A result is written early by this share of the time that the reader usually takes, plus seconds.

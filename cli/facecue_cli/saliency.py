@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 from facecue.pipeline import Pipeline, choose_model
-from facecue.runs.formats import printable
-from facecue.runs.outputs import write_picture
-from facecue.saliency import draw, frames_up_to, watch
+from facecue.run.saliency import draw, frames_up_to, watch
+from facecue.sinks.formats import printable
+from facecue.sinks.outputs import write_picture
 from facecue_cli.detector_options import add_named_numbers
 from facecue_common.errors import SettingError
 from facecue_server.attention.methods import METHODS

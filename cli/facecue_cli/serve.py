@@ -9,7 +9,7 @@ from pathlib import Path
 
 from facecue_cli.link_options import quieten_grpc
 from facecue_common.connection import DEFAULT_ADDRESS
-from facecue_common.pixels import MAX_PIXELS
+from facecue_common.media.pixels import MAX_PIXELS
 
 _log = logging.getLogger("facecue_server")
 

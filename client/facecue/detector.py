@@ -88,7 +88,7 @@ class Detector:
 
     def track(self, frames: Iterable[object]) -> Iterator[list[Face]]:
         """The faces in each frame of a video, each with a `track` number that follows it."""
-        from facecue.video.tracking import track_frames
+        from facecue.tracking.sequence import track_frames
 
         self._check_open()
         return track_frames(self.pipeline, frames, self.new_stats())

@@ -1,10 +1,12 @@
 """The one result type."""
 
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal, TypeAlias
 
 View: TypeAlias = Literal["frontal", "half-profile", "profile"]
 VIEWS: tuple[View, ...] = ("frontal", "half-profile", "profile")
+Point: TypeAlias = tuple[float, float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,10 +18,46 @@ class Face:
     #: Calibrated confidence, from 0 to 1.
     score: float
     view: View | None = None
-    #: Degrees, positive toward the picture's right.
+    #: Degrees, positive toward the picture's right when the face is upright.
     yaw: float | None = None
     #: In video, the same number for as long as the face stays in sight.
     track: int | None = None
+    #: Two eyes, nose and two mouth corners; of a pair, picture-left first when the face is upright.
+    landmarks: tuple[Point, ...] | None = None
+    #: Degrees, clockwise in the picture, from -180 to 180.
+    roll: float | None = None
+
+    @property
+    def xyxy(self) -> tuple[int, int, int, int]:
+        """The box's left, top, right and bottom."""
+        x, y, width, height = self.box
+        return x, y, x + width, y + height
+
+    def scaled(self, across: float, down: float) -> "Face":
+        """The same face in a picture stretched by these factors. Its angles stay as they are."""
+        left, top, right, bottom = self.xyxy
+        x, y = int(left * across), int(top * down)
+        box = x, y, max(round(right * across) - x, 1), max(round(bottom * down) - y, 1)
+        points = self.landmarks and tuple(
+            (round(x * across, 1), round(y * down, 1)) for x, y in self.landmarks
+        )
+        return replace(self, box=box, landmarks=points)
+
+    def to_record(self) -> dict[str, Any]:
+        """Every field by name, ready for JSON."""
+        return {name: getattr(self, name) for name in _FIELDS}
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> "Face":
+        """The inverse of `to_record`, also after a passage through JSON."""
+        return cls(**{name: _frozen(record[name]) for name in _FIELDS if name in record})
+
+
+_FIELDS = [field.name for field in fields(Face)]
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
 def view_of(yaw: float) -> View:

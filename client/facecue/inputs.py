@@ -8,8 +8,8 @@ import PIL.Image
 
 from facecue_common.arrays import Array, Image
 from facecue_common.errors import InputError
-from facecue_common.pictures import orientation_of, read_picture
-from facecue_common.pixels import check_size, from_pillow, plain, upright
+from facecue_common.media.pictures import orientation_of, read_picture
+from facecue_common.media.pixels import check_size, from_pillow, plain, upright
 
 _CHANNELS = (1, 3, 4)
 

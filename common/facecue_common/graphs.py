@@ -1,11 +1,11 @@
 """Running ONNX graphs."""
 
-import os
 from functools import lru_cache
 
 import onnxruntime
 
 from facecue_common.arrays import Array
+from facecue_common.cores import usable_cores
 from facecue_common.errors import ModelError
 
 #: Below this many input values, waking other threads costs more than they save.
@@ -17,7 +17,7 @@ class Graph:
 
     def __init__(self, graph: bytes, threads: int | None) -> None:
         self._graph = graph
-        self._threads = threads or min(os.cpu_count() or 1, 4)
+        self._threads = threads or min(usable_cores(), 4)
         self._serial = _session(graph, 1)
         self._outputs = [output.name for output in self._serial.get_outputs()]
 

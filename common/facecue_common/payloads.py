@@ -12,7 +12,7 @@ from facecue_common.errors import InputError
 from facecue_common.v1 import attention_pb2 as pb
 
 if TYPE_CHECKING:
-    from facecue_common.h264 import H264Decoder, H264Encoder
+    from facecue_common.media.h264 import H264Decoder, H264Encoder
 
 H264_SIDES = range(16, 8193)
 _JPEG_QUALITY = 90
@@ -41,7 +41,7 @@ class PayloadEncoder:
         size = header.width_px, header.height_px
         if not self._video or header.key or size != self._size:
             # Imported here because PyAV takes long to load, and stills have no use for it.
-            from facecue_common.h264 import H264Encoder
+            from facecue_common.media.h264 import H264Encoder
 
             self._video, self._size = H264Encoder(*size), size
         return memoryview(self._video.encode(image))
@@ -65,7 +65,7 @@ class PayloadDecoder:
         if not all(side in H264_SIDES for side in size):
             raise InputError(f"H.264 takes sides from {H264_SIDES[0]} to {H264_SIDES[-1]} px")
         if not self._video or header.key or size != self._size:
-            from facecue_common.h264 import H264Decoder
+            from facecue_common.media.h264 import H264Decoder
 
             self._video, self._size = H264Decoder(*size), size
         return self._video.decode(payload, grey)

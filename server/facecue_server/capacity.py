@@ -1,14 +1,14 @@
 """What a server takes on, and how its streams share it."""
 
-import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import grpc
 
+from facecue_common.cores import usable_cores
 from facecue_common.errors import SettingError
-from facecue_common.pixels import MAX_PIXELS
+from facecue_common.media.pixels import MAX_PIXELS
 
 CHUNK_BYTES = 1 << 20
 #: A chunk, and room for a header with its feedback.
@@ -57,7 +57,7 @@ class Capacity:
 
     def __init__(self, limits: Limits, threads: int | None) -> None:
         if threads is None:
-            threads = os.cpu_count() or 1
+            threads = usable_cores()
         if threads < 1:
             raise SettingError(f"threads must be at least 1, not {threads}")
         self.limits = limits

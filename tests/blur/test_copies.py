@@ -10,7 +10,7 @@ from facecue.blur.hiding import patches
 from facecue.blur.review import Entry, Verdict
 from facecue.blur.search import for_blurring, search
 from facecue.face import Face
-from facecue.runs.result import Result
+from facecue.sinks.result import Result
 from footage import detect, face_at, read_clip, read_sound, scene, walk, write_clip
 from support import facecue
 

@@ -5,7 +5,7 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.svm import SVC, SVR
 
-from facecue.classifiers import TwoStage
+from facecue.profiles.classifiers import TwoStage
 from facecue.stats import Stats
 from facecue_training import fitting
 from facecue_training.bootstrapping import bootstrap

@@ -12,10 +12,10 @@ import pillow_heif
 import pytest
 
 from facecue import Face, FacecueError
-from facecue.runs.budget import Budget
-from facecue.runs.outputs import atomically
-from facecue.runs.pictures import Batch, run_pictures
-from facecue.runs.sources import find_sources
+from facecue.run.budget import Budget
+from facecue.run.pictures import Batch, run_pictures
+from facecue.run.sources import find_sources
+from facecue.sinks.outputs import atomically
 from support import FACECUE, facecue
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, signals or /dev/full")

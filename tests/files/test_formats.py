@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from facecue import InputError
-from facecue_common.pictures import picture_size, read_picture
+from facecue_common.media.pictures import picture_size, read_picture
 from support import overlap
 
 TURN = Image.Transpose

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools.coco import COCO
 
-from facecue.runs.formats import FORMATS
-from facecue.runs.result import Result
+from facecue.sinks.formats import FORMATS
+from facecue.sinks.result import Result
 from facecue_training.datasets import read_dataset
 from support import facecue
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from facecue import InputError
-from facecue.runs.outputs import OutputFolder
-from facecue.runs.sources import find_sources
+from facecue.run.sources import find_sources
+from facecue.sinks.outputs import OutputFolder
 
 
 def make(*names, content=b""):

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from facecue import Detector
-from facecue.classifiers import RbfMachine
 from facecue.face import VIEWS, view_of
+from facecue.profiles.classifiers import RbfMachine
 from facecue.profiles.multiview.ensemble import yaws_of
 from facecue.profiles.multiview.views import Views
 from facecue.profiles.multiview.wavelets import MIRROR, describe
-from facecue.search import Level
+from facecue.profiles.search import Level
 from facecue.stats import Stats
 from facecue_common.model_files import SHIPPED, load_model
 from facecue_common.pyramid import Pyramid

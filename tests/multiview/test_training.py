@@ -7,7 +7,7 @@ import pytest
 from skimage import data as pictures
 
 from facecue import Detector, InputError
-from facecue.classifiers import RbfMachine
+from facecue.profiles.classifiers import RbfMachine
 from facecue_common.model_files import load_model
 from facecue_training.datasets import Crops, Dataset, Sample
 from facecue_training.labels.sample import Label

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from facecue import ServerError
-from facecue.runs.sources import find_sources
+from facecue.run.sources import find_sources
 from serving import eventually
 from support import FACECUE, facecue
 
@@ -60,7 +60,7 @@ def test_a_worker_lost_midway_changes_nothing(cluster, photos, tmp_path):
 
 
 def test_a_picture_that_kills_workers_is_found_and_skipped(cluster, photos):
-    from facecue.runs.cluster import run_on_cluster
+    from facecue.run.cluster import run_on_cluster
 
     def handler(detector):
         def handle(source, image):
@@ -75,7 +75,7 @@ def test_a_picture_that_kills_workers_is_found_and_skipped(cluster, photos):
 
 
 def test_a_cluster_without_workers_is_an_error_in_the_end(photos):
-    from facecue.runs.cluster import run_on_cluster
+    from facecue.run.cluster import run_on_cluster
 
     sources = find_sources([str(photos)]).sources
     with local_cluster(0) as empty, pytest.raises(ServerError, match="no workers for 1 s"):

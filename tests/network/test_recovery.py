@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from facecue import Detector, InputError, Server, ServerError
 from facecue.stats import Stats
-from facecue.video.tracking import KEY_EVERY, Tracking
+from facecue.tracking.sequence import KEY_EVERY, Tracking
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
 from facecue_server.attention.gated import GatedAttention

@@ -25,7 +25,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from facecue import Detector, InputError, Server, ServerError
-from facecue_common.h264 import H264Encoder
+from facecue_common.media.h264 import H264Encoder
 from facecue_common.targets import NO_TARGETS, Targets
 from facecue_common.v1 import attention_pb2 as pb
 from facecue_server.attention.learned import LearnedAttention

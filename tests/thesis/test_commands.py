@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from facecue import Detector
-from facecue.saliency import frames_up_to, watch
+from facecue.run.saliency import frames_up_to, watch
 from facecue.stats import Stats
 from facecue_cli.main import main
 from facecue_cli.stats_report import describe

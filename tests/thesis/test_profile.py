@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from facecue import Detector
+from facecue.profiles.search import Search
 from facecue.profiles.thesis.classifier import WindowClassifier
 from facecue.profiles.thesis.framing import PLAN, SIZES, face_boxes, sizes_for, windows_on
 from facecue.profiles.thesis.profile import agreed
 from facecue.profiles.thesis.scan import Scan
 from facecue.profiles.thesis.windows import MASK, equalise, equalise_crops, weigh
-from facecue.search import Search
 from facecue.stats import Stats
 from facecue_common.errors import SettingError
 from facecue_common.model_files import SHIPPED, load_model

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from facecue.search import Search, SearchPlan
+from facecue.profiles.search import Search, SearchPlan
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
 

@@ -12,7 +12,7 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
 from facecue import Detector
-from facecue.classifiers import Linear
+from facecue.profiles.classifiers import Linear
 from facecue.profiles.thesis.classifier import WindowClassifier
 from facecue_cli.main import main
 from facecue_common.errors import InputError

@@ -13,8 +13,8 @@ import pytest
 
 from facecue import Detector
 from facecue.stats import Stats
-from facecue.video.tracker import PATIENCE
-from facecue.video.tracking import KEY_EVERY, Tracking
+from facecue.tracking.sequence import KEY_EVERY, Tracking
+from facecue.tracking.tracker import PATIENCE
 from facecue_common.errors import InputError
 from facecue_common.model_files import SHIPPED, load_model
 from facecue_server.hosting import AttentionServer

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from facecue import Face
-from facecue.video.tracker import PATIENCE, Tracker
+from facecue.tracking.tracker import PATIENCE, Tracker
 from facecue_common.following import pair_up
 from support import overlap
 

@@ -5,8 +5,8 @@ import pytest
 from playwright.sync_api import expect
 
 from cameras import PASSWORD, PATIENCE, HttpCamera, Running, until
-from facecue.view.screens import Screen
-from facecue.view.server import ViewServer
+from facecue.web.screens import Screen
+from facecue.web.server import ViewServer
 from facecue_common.errors import SettingError
 from footage import walk, write_clip
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from facecue_common.arrays import Image
 from facecue_common.errors import InputError
 from facecue_common.folders import visible_files
-from facecue_common.pictures import PICTURE_SUFFIXES, picture_size
+from facecue_common.media.pictures import PICTURE_SUFFIXES, picture_size
 from facecue_training.labels import coco, yolo
 from facecue_training.labels.crops import Crops, read_crop_arrays, read_crop_folders
 from facecue_training.labels.sample import VALIDATION_SHARE, Sample

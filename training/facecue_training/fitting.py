@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC, SVR
 
-from facecue.classifiers import Linear, RbfMachine
+from facecue.profiles.classifiers import Linear, RbfMachine
 from facecue_common.arrays import Array
 
 _KERNEL_CACHE_MB = 600

@@ -9,7 +9,7 @@ import numpy as np
 
 from facecue.blur.hiding import Box
 from facecue.face import Face
-from facecue.video.tracker import Tracker
+from facecue.tracking.tracker import Tracker
 from facecue_common.arrays import Array
 
 #: Seconds for which a track is extended at each end. Gaps of up to twice this are bridged.

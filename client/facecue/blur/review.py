@@ -11,7 +11,7 @@ from string import Template
 from urllib.parse import quote
 
 from facecue.blur.search import SURE
-from facecue.runs.result import Result
+from facecue.sinks.result import Result
 
 #: Doubtful moments listed for one video, and the fewest seconds between two.
 _MOMENTS, _APART = 12, 2

@@ -12,9 +12,9 @@ from facecue.blur.hiding import Box
 from facecue.blur.search import search
 from facecue.detector import Detector
 from facecue.face import Face
-from facecue.runs.pictures import usable_cores
-from facecue.video.decoding import VideoFrame
 from facecue.video.files import open_video
+from facecue_common.cores import usable_cores
+from facecue_common.media.decoding import VideoFrame
 
 #: More searches at once than this would mostly hold memory.
 _MOST_WORKERS = 8

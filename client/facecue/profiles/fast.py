@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from facecue.classifiers import Linear, RbfMachine, TwoStage, probability
 from facecue.profiles.base import NO_DETECTIONS, Detections, Profile, SearchSettings
+from facecue.profiles.classifiers import Linear, RbfMachine, TwoStage, probability
 from facecue.stats import Stats
 from facecue_common.arrays import Array
 from facecue_common.boxes import centres_of, merge, sizes_of

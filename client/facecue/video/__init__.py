@@ -1,1 +1,1 @@
-"""Video and cameras."""
+"""Opening video files and live sources."""

@@ -12,9 +12,9 @@ import numpy as np
 from av.container import InputContainer
 
 from facecue.video.addresses import public_name
-from facecue.video.decoding import Decoder, Footage, VideoFrame
 from facecue.video.files import every_frame
 from facecue_common.errors import InputError
+from facecue_common.media.decoding import Decoder, Footage, VideoFrame
 
 #: Seconds without a picture after which a connection counts as lost.
 STALL = 5.0

@@ -10,8 +10,8 @@ from pathlib import Path
 import av
 from av.container import InputContainer
 
-from facecue.video.decoding import Decoder, VideoFrame
 from facecue_common.errors import InputError
+from facecue_common.media.decoding import Decoder, VideoFrame
 
 #: A file whose packets stop this many seconds short of its stated length has been cut off.
 _SHORTFALL = 1

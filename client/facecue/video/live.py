@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from facecue.video.addresses import public_name
 from facecue.video.connections import BrokenConnectionError, Connection, open_camera, open_url
-from facecue.video.decoding import Sound, VideoFrame
 from facecue_common.errors import InputError
+from facecue_common.media.decoding import Sound, VideoFrame
 
 #: Seconds before a new try; the wait doubles from the first to the second.
 _RETRY = (0.25, 2.0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from facecue_common.arrays import Array
 from facecue_common.boxes import centres_of, sizes_of
-from facecue_common.pictures import read_picture
+from facecue_common.media.pictures import read_picture
 from facecue_common.pyramid import Pyramid
 from facecue_training.datasets import Dataset
 

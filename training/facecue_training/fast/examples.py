@@ -11,8 +11,8 @@ from facecue.profiles.fast import WindowFilters
 from facecue_common.arrays import Array, Image
 from facecue_common.boxes import centred, centres_of, intersections, iou
 from facecue_common.frames import AttentionRequest
+from facecue_common.media.pictures import read_picture
 from facecue_common.model_files import Part
-from facecue_common.pictures import read_picture
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
 from facecue_training.datasets import Sample

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from facecue import Detector
-from facecue.classifiers import Linear
+from facecue.profiles.classifiers import Linear
 from facecue_common.errors import InputError, SettingError
+from facecue_common.media.pictures import picture_size
 from facecue_common.model_files import SHIPPED, Model, Part, load_model
 from facecue_common.options import Option, resolve_options
-from facecue_common.pictures import picture_size
 from facecue_training.credits import credits_for
 from facecue_training.datasets import Dataset, read_dataset
 from facecue_training.evaluation import judge

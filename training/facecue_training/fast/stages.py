@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.linear_model import Ridge
 
-from facecue.classifiers import Linear, RbfMachine, TwoStage
+from facecue.profiles.classifiers import Linear, RbfMachine, TwoStage
 from facecue.profiles.fast import FULL_SALIENCY, REJECTED
 from facecue_common.arrays import Array
 from facecue_common.model_files import Part

@@ -12,7 +12,7 @@ import numpy as np
 
 from facecue_common.arrays import Array
 from facecue_common.errors import InputError
-from facecue_common.pictures import picture_size
+from facecue_common.media.pictures import picture_size
 from facecue_training.labels.sample import Label, Sample, face_classes
 
 

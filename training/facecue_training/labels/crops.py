@@ -11,7 +11,7 @@ import numpy as np
 
 from facecue_common.arrays import Image
 from facecue_common.errors import InputError
-from facecue_common.pictures import picture_size, read_picture
+from facecue_common.media.pictures import picture_size, read_picture
 
 _FACES = re.compile(r"faces?|pos|positives?", re.IGNORECASE)
 _NON_FACES = re.compile(r"no[nt]?[-_ ]?faces?|neg|negatives?", re.IGNORECASE)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from facecue_common.errors import InputError
 from facecue_common.folders import visible_files
-from facecue_common.pictures import picture_size
+from facecue_common.media.pictures import picture_size
 from facecue_training.labels.sample import Label, Sample, face_classes
 
 #: A class and a box; then nothing, a score, or five landmarks with two or three numbers each.

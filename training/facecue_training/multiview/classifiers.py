@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from facecue.classifiers import Linear
 from facecue.face import VIEWS
+from facecue.profiles.classifiers import Linear
 from facecue.profiles.multiview.views import View, Views
 from facecue.profiles.multiview.wavelets import COEFFICIENTS, describe
 from facecue_common.arrays import Array

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facecue.classifiers import Linear, RbfMachine
 from facecue.profiles.base import SearchSettings
+from facecue.profiles.classifiers import Linear, RbfMachine
 from facecue.profiles.multiview import MultiviewProfile
 from facecue.profiles.multiview.ensemble import FLOOR, NON_FACE, VIEW_TARGETS, facing
 from facecue.profiles.multiview.views import Views

@@ -11,11 +11,11 @@ from facecue.face import VIEWS, view_of
 from facecue.profiles.multiview.scanning import CONTEXT, GROWTH, face_boxes, search_of, sift
 from facecue.profiles.multiview.views import Views
 from facecue.profiles.multiview.wavelets import SIDE, STRIDE, describe
-from facecue.search import Level
+from facecue.profiles.search import Level
 from facecue.stats import Stats
 from facecue_common.arrays import Array, Image
 from facecue_common.boxes import centres_of, intersections, iou
-from facecue_common.pictures import picture_size, read_picture
+from facecue_common.media.pictures import picture_size, read_picture
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
 from facecue_training.datasets import Dataset, Sample

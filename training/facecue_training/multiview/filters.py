@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.svm import LinearSVC
 
-from facecue.classifiers import Linear
+from facecue.profiles.classifiers import Linear
 from facecue.profiles.multiview.wavelets import COEFFICIENTS, describe
 from facecue_common.arrays import Array
 

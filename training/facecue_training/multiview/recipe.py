@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from facecue.classifiers import Linear
+from facecue.profiles.classifiers import Linear
 from facecue.profiles.multiview.views import Views
 from facecue_common.model_files import SHIPPED, Model, load_model
 from facecue_common.options import resolve_options

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from facecue.classifiers import RbfMachine
+from facecue.profiles.classifiers import RbfMachine
 from facecue_common.arrays import Array
 
 _BATCH, _FEWEST_STEPS = 256, 100

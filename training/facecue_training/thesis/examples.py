@@ -9,7 +9,7 @@ import numpy as np
 from facecue.profiles.thesis.framing import windows_on
 from facecue.profiles.thesis.windows import SIDE, equalise_crops
 from facecue_common.arrays import Array, Image
-from facecue_common.pictures import read_picture
+from facecue_common.media.pictures import read_picture
 from facecue_common.pyramid import Pyramid
 from facecue_training.datasets import Dataset, Sample
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from facecue.classifiers import Linear
+from facecue.profiles.classifiers import Linear
 from facecue_common.arrays import Array
 from facecue_training.fitting import fit_fld, fit_pca
 

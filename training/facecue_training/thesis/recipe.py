@@ -8,15 +8,15 @@ import numpy as np
 from scipy.special import logit
 
 from facecue import Detector
-from facecue.classifiers import Linear, probability
+from facecue.profiles.classifiers import Linear, probability
 from facecue.profiles.thesis import ThesisProfile
 from facecue.profiles.thesis.classifier import WindowClassifier
 from facecue.profiles.thesis.windows import PIXELS, SIDE
 from facecue_common.arrays import Array
 from facecue_common.errors import InputError
+from facecue_common.media.pictures import picture_size
 from facecue_common.model_files import SHIPPED, Model, Part, load_model
 from facecue_common.options import Option, resolve_options
-from facecue_common.pictures import picture_size
 from facecue_training.bootstrapping import bootstrap
 from facecue_training.credits import credits_for
 from facecue_training.datasets import Dataset, Sample, read_dataset

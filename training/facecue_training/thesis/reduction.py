@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import solve
 from scipy.optimize import minimize
 
-from facecue.classifiers import RbfMachine
+from facecue.profiles.classifiers import RbfMachine
 from facecue_common.arrays import Array
 
 #: Steps that will do while mining, and for a finished model.

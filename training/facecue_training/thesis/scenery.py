@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from facecue.profiles.search import Level, Search
 from facecue.profiles.thesis.classifier import WindowClassifier
 from facecue.profiles.thesis.framing import PLAN, face_boxes
 from facecue.profiles.thesis.windows import PIXELS, equalise
-from facecue.search import Level, Search
 from facecue_common.arrays import Array, Image
 from facecue_common.boxes import iou
-from facecue_common.pictures import read_picture
+from facecue_common.media.pictures import read_picture
 from facecue_training.datasets import Sample
 from facecue_training.thesis.examples import grey
 

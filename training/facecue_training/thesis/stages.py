@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from facecue.classifiers import Linear, RbfMachine, TwoStage
+from facecue.profiles.classifiers import Linear, RbfMachine, TwoStage
 from facecue.profiles.thesis.classifier import WindowClassifier
 from facecue.profiles.thesis.profile import band_of
 from facecue_common.arrays import Array

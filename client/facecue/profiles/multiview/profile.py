@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facecue.classifiers import Linear, RbfMachine, probability
 from facecue.profiles.base import NO_DETECTIONS, Detections, Profile, SearchSettings
+from facecue.profiles.classifiers import Linear, RbfMachine, probability
 from facecue.profiles.multiview.ensemble import FLOOR, facing, yaws_of
 from facecue.profiles.multiview.scanning import face_boxes, search_of, sift
 from facecue.profiles.multiview.views import Views

@@ -6,7 +6,7 @@ import numpy as np
 
 from facecue.profiles.multiview.views import Sifted, Views
 from facecue.profiles.multiview.wavelets import SIDE, STRIDE
-from facecue.search import Level, Search, SearchPlan
+from facecue.profiles.search import Level, Search, SearchPlan
 from facecue.stats import Stats
 from facecue_common.arrays import Array
 from facecue_common.boxes import centred, centres_of

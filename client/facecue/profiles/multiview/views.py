@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facecue.classifiers import Linear, RbfMachine, TwoStage
 from facecue.face import VIEWS
+from facecue.profiles.classifiers import Linear, RbfMachine, TwoStage
 from facecue.profiles.multiview.wavelets import MIRROR, SIDE, STRIDE, Cells
-from facecue.search import Level
+from facecue.profiles.search import Level
 from facecue.stats import Stats
 from facecue_common.arrays import Array
 from facecue_common.model_files import Part

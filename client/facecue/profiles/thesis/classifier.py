@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from facecue.classifiers import Linear, TwoStage
+from facecue.profiles.classifiers import Linear, TwoStage
 from facecue.profiles.thesis.windows import equalise, weigh
 from facecue.stats import Stats
 from facecue_common.arrays import Array, Image

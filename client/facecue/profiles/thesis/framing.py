@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from facecue.profiles.search import SearchPlan
 from facecue.profiles.thesis.windows import SIDE
-from facecue.search import SearchPlan
 from facecue_common.arrays import Array
 from facecue_common.boxes import centred, centres_of, sizes_of
 

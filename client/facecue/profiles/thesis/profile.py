@@ -7,13 +7,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from facecue.classifiers import Linear, probability
 from facecue.profiles.base import NO_DETECTIONS, Detections, Profile, SearchSettings
+from facecue.profiles.classifiers import Linear, probability
+from facecue.profiles.search import Search
 from facecue.profiles.thesis.classifier import WindowClassifier
 from facecue.profiles.thesis.framing import PLAN, face_boxes, sizes_for
 from facecue.profiles.thesis.scan import CUBE, Scan
 from facecue.profiles.thesis.windows import SIDE, equalise_crops
-from facecue.search import Search
 from facecue.stats import Stats
 from facecue_common.arrays import Array
 from facecue_common.boxes import merge

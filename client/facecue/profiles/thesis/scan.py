@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from facecue.profiles.search import Level, Search
 from facecue.profiles.thesis.classifier import WindowClassifier
 from facecue.profiles.thesis.windows import SIDE
-from facecue.search import Level, Search
 from facecue.stats import Stats
 from facecue_common.arrays import Array
 from facecue_common.targets import Targets

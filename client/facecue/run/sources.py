@@ -11,11 +11,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-from facecue.runs.ledger import LEDGER, read_ledger
+from facecue.sinks.ledger import LEDGER, read_ledger
 from facecue.video.addresses import file_stem, public_name
 from facecue_common.errors import InputError
 from facecue_common.folders import is_hidden, walk
-from facecue_common.pictures import PICTURE_SUFFIXES, looks_like_picture
+from facecue_common.media.pictures import PICTURE_SUFFIXES, looks_like_picture
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"}

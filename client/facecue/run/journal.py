@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import IO
 
 from facecue.face import Face
-from facecue.runs.result import Result
-from facecue.runs.sources import Source
+from facecue.run.sources import Source
+from facecue.sinks.result import Result
 
 _KEPT_SECONDS = 30 * 24 * 3600
 

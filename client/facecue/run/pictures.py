@@ -1,19 +1,19 @@
 """Detect faces in many still pictures."""
 
 import contextlib
-import os
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
 from facecue.face import Face
-from facecue.runs.budget import DEFAULT_GIGABYTES, Budget
-from facecue.runs.result import Result
-from facecue.runs.sources import Source
+from facecue.run.budget import DEFAULT_GIGABYTES, Budget
+from facecue.run.sources import Source
+from facecue.sinks.result import Result
 from facecue_common.arrays import Image
+from facecue_common.cores import usable_cores
 from facecue_common.errors import InputError
-from facecue_common.pictures import open_picture
+from facecue_common.media.pictures import open_picture
 
 #: Finds the faces in a decoded picture and saves whatever is wanted. Several threads or processes
 #: may call it.
@@ -42,7 +42,7 @@ def run_pictures(
     if workers < 2:
         yield from (run_picture(source, handle) for source in sources)
         return
-    from facecue.runs.workers import in_order
+    from facecue.run.workers import in_order
 
     def work(source: Source, budget: Budget) -> Result:
         return run_picture(source, handle, budget)
@@ -65,8 +65,3 @@ def run_picture(source: Source, handle: Handler, budget: Budget | None = None) -
         return Result(source.name, error=str(error))
     except MemoryError:
         return Result(source.name, error=f"there is not enough memory for {source.name}")
-
-
-def usable_cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1

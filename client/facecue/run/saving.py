@@ -8,13 +8,13 @@ from facecue.blur.search import search
 from facecue.detector import Detector
 from facecue.drawing import annotate
 from facecue.face import Face
-from facecue.runs.outputs import OutputFolder, write_picture
-from facecue.runs.pictures import Handler
-from facecue.runs.sources import Kind, Source
-from facecue.video.crops import crop
+from facecue.run.pictures import Handler
+from facecue.run.sources import Kind, Source
+from facecue.sinks.crops import crop
+from facecue.sinks.outputs import OutputFolder, write_picture
 from facecue_common.arrays import Image
 from facecue_common.errors import SettingError
-from facecue_common.pictures import colour_profile
+from facecue_common.media.pictures import colour_profile
 
 #: Blurred copies of these are PNG, so that a drawing or a scan stays crisp.
 _LOSSLESS = {".png", ".apng", ".gif", ".bmp", ".dib", ".tif", ".tiff", ".pbm", ".pgm", ".ppm"}

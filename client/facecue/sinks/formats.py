@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from typing import Any, Self, TextIO
 
 from facecue.face import Face
-from facecue.runs.result import Result
+from facecue.sinks.result import Result
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 #: Where a spreadsheet could see a formula start; in some countries it splits cells at semicolons.

@@ -10,9 +10,9 @@ import av
 import cv2
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
-from facecue.video.decoding import Sound, SoundTrack, VideoFrame
 from facecue_common.arrays import Image
 from facecue_common.errors import InputError
+from facecue_common.media.decoding import Sound, SoundTrack, VideoFrame
 
 #: Ticks a second: a whole number of them fills a frame at each common rate, 23.976 and 29.97 too.
 _TICKS = 120_000

@@ -13,21 +13,21 @@ from facecue.blur.videos import covered_frames
 from facecue.detector import Detector
 from facecue.drawing import annotate
 from facecue.face import Face
-from facecue.runs.events import Event
-from facecue.runs.outputs import write_picture
-from facecue.runs.recordings import Record, live_recording, recording
-from facecue.runs.result import Result
-from facecue.runs.saving import Saving
-from facecue.runs.shelf import Shelf, live_path
-from facecue.runs.sources import Kind, Source
-from facecue.video.decoding import VideoFrame
+from facecue.run.saving import Saving
+from facecue.run.sources import Kind, Source
+from facecue.sinks.events import Event
+from facecue.sinks.outputs import write_picture
+from facecue.sinks.recordings import Record, live_recording, recording
+from facecue.sinks.result import Result
+from facecue.sinks.shelf import Shelf, live_path
+from facecue.sinks.track_log import TrackLog
+from facecue.tracking.sequence import TrackedFrame, Tracking
 from facecue.video.files import open_video
 from facecue.video.live import LiveSource, Outage
-from facecue.video.track_log import TrackLog
-from facecue.video.tracking import TrackedFrame, Tracking
-from facecue.view.screens import Screen
+from facecue.web.screens import Screen
 from facecue_common.arrays import Image
 from facecue_common.errors import InputError
+from facecue_common.media.decoding import VideoFrame
 
 _log = logging.getLogger(__name__)
 

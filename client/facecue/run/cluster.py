@@ -15,9 +15,9 @@ from typing import Any
 
 from facecue.detector import Detector
 from facecue.pipeline import choose_model
-from facecue.runs.pictures import Handler, run_picture
-from facecue.runs.result import Result
-from facecue.runs.sources import Source
+from facecue.run.pictures import Handler, run_picture
+from facecue.run.sources import Source
+from facecue.sinks.result import Result
 from facecue.stats import Stats
 from facecue_common.errors import ServerError, SettingError
 

@@ -13,9 +13,9 @@ from typing import TypeAlias
 
 import cv2
 
-from facecue.runs.budget import Budget
-from facecue.runs.result import Result
-from facecue.runs.sources import Source
+from facecue.run.budget import Budget
+from facecue.run.sources import Source
+from facecue.sinks.result import Result
 from facecue_common.errors import FacecueError
 
 Work: TypeAlias = Callable[[Source, Budget], Result]

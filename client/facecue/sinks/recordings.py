@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeAlias
 
-from facecue.runs.outputs import OutputFolder, atomically
-from facecue.runs.shelf import Shelf, live_path
-from facecue.runs.sources import Source
-from facecue.video.decoding import VideoFrame
-from facecue.video.encoding import Encoder
+from facecue.run.sources import Source
+from facecue.sinks.outputs import OutputFolder, atomically
+from facecue.sinks.shelf import Shelf, live_path
 from facecue_common.arrays import Image
 from facecue_common.errors import InputError
+from facecue_common.media.decoding import VideoFrame
+from facecue_common.media.encoding import Encoder
 
 #: Writes an image in a frame's place.
 Record: TypeAlias = Callable[[VideoFrame, Image], None]

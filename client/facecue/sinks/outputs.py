@@ -10,8 +10,8 @@ from pathlib import Path, PurePath
 import cv2
 import PIL.Image
 
-from facecue.runs.ledger import enter_in_ledger, read_ledger
-from facecue.runs.sources import Source
+from facecue.run.sources import Source
+from facecue.sinks.ledger import enter_in_ledger, read_ledger
 from facecue_common.arrays import Image
 from facecue_common.errors import FacecueError, InputError, SettingError
 

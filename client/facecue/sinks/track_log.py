@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from facecue.runs.events import Event
-from facecue.runs.result import Result
-from facecue.video.crops import crop, quality
+from facecue.sinks.crops import crop, quality
+from facecue.sinks.events import Event
+from facecue.sinks.result import Result
 from facecue_common.arrays import Image
 
 

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from facecue.blur.review import Entry, review_sheet
 from facecue.detector import Detector
-from facecue.runs.events import Event
-from facecue.runs.merging import merged
-from facecue.runs.outputs import atomically
-from facecue.runs.result import Result
-from facecue.runs.saving import Saving
-from facecue.runs.shelf import Shelf
-from facecue.runs.sources import Kind, Source
+from facecue.run.merging import merged
+from facecue.run.saving import Saving
+from facecue.run.sources import Kind, Source
+from facecue.sinks.events import Event
+from facecue.sinks.outputs import atomically
+from facecue.sinks.result import Result
+from facecue.sinks.shelf import Shelf
 from facecue_common.errors import SettingError
 
 if TYPE_CHECKING:
-    from facecue.view.screens import Screen
+    from facecue.web.screens import Screen
 
 Reports: TypeAlias = Generator[Result, None, None]
 #: Gives one result for each picture, in order.
@@ -75,7 +75,7 @@ class Run:
 
     def screens(self, settings: Mapping[str, Any]) -> "list[Screen]":
         """Start showing frames: a screen for each live source, and one for the video files."""
-        from facecue.view.screens import Screen
+        from facecue.web.screens import Screen
 
         keys: list[Source | None] = [*self._live]
         keys += [None] * any(source.kind is Kind.VIDEO for source in self._files)
@@ -127,7 +127,7 @@ class Run:
 
     def _video(self, source: Source, name: str) -> Reports:
         # Imported here because PyAV takes long to load, and pictures have no use for it.
-        from facecue.runs.videos import VideoJob
+        from facecue.run.videos import VideoJob
 
         shown = self._screens.get(source if source.kind is Kind.LIVE else None)
         job = VideoJob(source, name, self._detector, self._saving, self._shelf, self.stop, shown)

@@ -17,8 +17,8 @@ from facecue.pipeline import Pipeline
 from facecue.profiles.base import Detections
 from facecue.profiles.fast import FastProfile
 from facecue.stats import Stats
-from facecue.video.reel import Reel
-from facecue.video.tracker import Tracker
+from facecue.tracking.reel import Reel
+from facecue.tracking.tracker import Tracker
 from facecue_common.arrays import Image
 from facecue_common.errors import InputError
 from facecue_common.following import FEEDBACK_LAG

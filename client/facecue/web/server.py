@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler
 from importlib.resources import files
 from urllib.parse import parse_qsl
 
-from facecue.view.screens import Screen
+from facecue.web.screens import Screen
 from facecue_common.errors import SettingError
 
 _FILES = {

@@ -12,10 +12,10 @@ import numpy as np
 
 from facecue.link.embedded import EmbeddedStream
 from facecue.pipeline import Pipeline
-from facecue.runs.sources import Kind, find_sources
+from facecue.run.sources import Kind, find_sources
 from facecue_common.arrays import Array, Image
 from facecue_common.errors import InputError, SettingError
-from facecue_common.pictures import read_picture
+from facecue_common.media.pictures import read_picture
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
 

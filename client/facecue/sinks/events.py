@@ -5,8 +5,8 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Literal, Self
 
-from facecue.runs.formats import JsonLines, Writer, inert, printable
-from facecue.runs.result import Result
+from facecue.sinks.formats import JsonLines, Writer, inert, printable
+from facecue.sinks.result import Result
 from facecue_common.errors import SettingError
 
 

@@ -17,7 +17,7 @@ from PIL.ImageFile import ImageFile
 
 from facecue_common.arrays import Image
 from facecue_common.errors import InputError
-from facecue_common.pixels import MAX_PIXELS, check_size, from_pillow, plain, upright
+from facecue_common.media.pixels import MAX_PIXELS, check_size, from_pillow, plain, upright
 
 PICTURE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".jif", ".jfi", ".pjpeg", ".pjp", ".mpo", ".png", ".apng"}

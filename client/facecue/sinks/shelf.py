@@ -7,8 +7,8 @@ from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 
-from facecue.runs.outputs import OutputFolder
-from facecue.runs.sources import Source
+from facecue.run.sources import Source
+from facecue.sinks.outputs import OutputFolder
 
 _log = logging.getLogger(__name__)
 #: The share of the cap that is set aside for the recordings still being written.

@@ -13,9 +13,9 @@ import numpy as np
 
 from facecue.detector import Detector
 from facecue.link.embedded import EmbeddedStream
-from facecue.video.decoding import VideoFrame
-from facecue.video.tracking import TrackedFrame
+from facecue.tracking.sequence import TrackedFrame
 from facecue_common.arrays import Image
+from facecue_common.media.decoding import VideoFrame
 from facecue_common.pyramid import Pyramid
 
 #: Pictures are sent no wider or higher than this.

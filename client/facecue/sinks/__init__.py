@@ -1,0 +1,1 @@
+"""What a run does with its results: printing, saving and sending them."""

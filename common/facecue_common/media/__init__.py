@@ -1,0 +1,1 @@
+"""Decoding and encoding pictures and video, for client and server alike."""
