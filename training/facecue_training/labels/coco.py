@@ -149,9 +149,17 @@ def _label(annotation: dict[str, Any], ignored: bool) -> Label:
         (x, y, width, height),
         ignored or any(_flag(fields.get(key), key) for key in ("iscrowd", "ignore")),
         math.nan if yaw in (None, "") or yaw != yaw else _number(yaw, "yaw"),
-        bool(fields.get("keypoints")),
         "" if group is None else str(group).strip(),
+        _landmarks(fields.get("keypoints")),
     )
+
+
+def _landmarks(keypoints: Any) -> tuple[tuple[float, float], ...]:
+    """Five triples of x, y and visibility. Other skeletons, such as a body's, are not a face's."""
+    if not isinstance(keypoints, list) or len(keypoints) != 15:
+        return Label.landmarks
+    triples = np.reshape([_number(value, "keypoints") for value in keypoints], (5, 3)).tolist()
+    return tuple((x, y) if labelled > 0 else (math.nan, math.nan) for x, y, labelled in triples)
 
 
 def _flag(value: Any, field: str) -> bool:

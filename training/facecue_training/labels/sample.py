@@ -21,8 +21,8 @@ class Label:
     box: tuple[float, float, float, float]
     ignored: bool = False
     yaw: float = np.nan
-    yaw_estimated: bool = False
     group: str = ""
+    landmarks: tuple[tuple[float, float], ...] = ((np.nan, np.nan),) * 5
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,10 @@ class Sample:
     ignored: Array
     #: (n,) degrees, NaN where unknown.
     yaws: Array
-    #: (n,) true where the yaw comes with keypoints, and so is taken to be estimated from them.
-    yaw_estimated: Array
     #: (n,) a label to report recall by, or "".
     groups: Array
+    #: (n, 5, 2) points in the order of `Face.landmarks`, NaN where unknown.
+    landmarks: Array
 
     @classmethod
     def of(cls, path: Path, labels: Collection[Label] = ()) -> "Sample":
@@ -50,9 +50,14 @@ class Sample:
             np.array([label.box for label in labels], float).reshape(-1, 4),
             np.array([label.ignored for label in labels], bool),
             np.array([label.yaw for label in labels], float),
-            np.array([label.yaw_estimated for label in labels], bool),
             np.array([label.group for label in labels], str),
+            np.array([label.landmarks for label in labels], float).reshape(-1, 5, 2),
         )
+
+    @property
+    def yaw_estimated(self) -> Array:
+        """(n,) true where a yaw comes with keypoints, so is taken to be estimated from them."""
+        return ~np.isnan(self.yaws + self.landmarks.sum(axis=(1, 2)))
 
     @property
     def held_out(self) -> bool:
