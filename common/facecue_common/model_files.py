@@ -3,8 +3,6 @@
 import hashlib
 import io
 import json
-import shutil
-import tempfile
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from facecue_common.arrays import Array
+from facecue_common.atomic import atomically
 from facecue_common.errors import ModelError
 
 FORMAT_VERSION = 1
@@ -117,20 +116,10 @@ def save_model(model: Model, folder: Path) -> None:
     }
     files[_MANIFEST] = (json.dumps(manifest, indent=2, ensure_ascii=False) + "\n").encode()
 
-    folder = folder.resolve()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    work = Path(tempfile.mkdtemp(prefix=f".{folder.name}.", dir=folder.parent))
-    try:
-        (work / "new").mkdir()
+    with atomically(folder.resolve()) as draft:
+        draft.mkdir()
         for name, content in files.items():
-            (work / "new" / name).write_bytes(content)
-        if folder.exists():
-            folder.rename(work / "old")
-        (work / "new").rename(folder)
-    finally:
-        if (work / "old").exists() and not folder.exists():
-            (work / "old").rename(folder)
-        shutil.rmtree(work)
+            (draft / name).write_bytes(content)
 
 
 def _sha256(content: bytes) -> str:

@@ -15,7 +15,7 @@ from facecue import Face, FacecueError
 from facecue.run.budget import Budget
 from facecue.run.pictures import Batch, run_pictures
 from facecue.run.sources import find_sources
-from facecue.sinks.outputs import atomically
+from facecue_common.atomic import atomically
 from support import FACECUE, facecue
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, signals or /dev/full")

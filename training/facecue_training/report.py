@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from facecue.sinks.outputs import atomically
+from facecue_common.atomic import atomically
 from facecue_common.media.pictures import read_picture
 from facecue_common.pyramid import Pyramid
 from facecue_training.evaluation import Evaluation, Table

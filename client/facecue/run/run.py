@@ -14,9 +14,9 @@ from facecue.run.merging import merged
 from facecue.run.saving import Saving
 from facecue.run.sources import Kind, Source
 from facecue.sinks.events import Event
-from facecue.sinks.outputs import atomically
 from facecue.sinks.result import Result
 from facecue.sinks.shelf import Shelf
+from facecue_common.atomic import atomically
 from facecue_common.errors import SettingError
 
 if TYPE_CHECKING:

@@ -1,10 +1,8 @@
 """Files that a run writes."""
 
-import contextlib
 import os
-import uuid
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path, PurePath
 
 import cv2
@@ -13,15 +11,12 @@ import PIL.Image
 from facecue.run.sources import Source
 from facecue.sinks.ledger import enter_in_ledger, read_ledger
 from facecue_common.arrays import Image
-from facecue_common.errors import FacecueError, InputError, SettingError
+from facecue_common.atomic import atomically, writing
+from facecue_common.errors import InputError, SettingError
 
 #: File systems allow a name 255 bytes; the rest is room for a tag and a suffix.
 _LONGEST_STEM = 220
 _JPEG_QUALITY, _JPEG_LONGEST_SIDE = 95, 65500
-
-
-class OutputError(FacecueError):
-    """A file can't be written. This stops a run, since the next file would fail too."""
 
 
 class OutputFolder:
@@ -57,22 +52,9 @@ class OutputFolder:
                     f"{path} is not facecue's, and would be overwritten: name another folder"
                 )
         if entry not in self._written:
-            with _writing(path):
+            with writing(path):
                 enter_in_ledger(self.folder, entry)
         return path
-
-
-@contextlib.contextmanager
-def atomically(path: Path) -> Iterator[Path]:
-    """Give a temporary path, which becomes `path` only if the block ends without an error."""
-    partial = path.with_name(f".{path.name[:40]}.{uuid.uuid4().hex[:8]}.partial")
-    with _writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            yield partial
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
 
 
 def write_picture(path: Path, image: Image, profile: bytes | None = None) -> None:
@@ -94,13 +76,3 @@ def write_picture(path: Path, image: Image, profile: bytes | None = None) -> Non
             quality=_JPEG_QUALITY,
             compress_level=1,
         )
-
-
-@contextlib.contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except BrokenPipeError:
-        raise  # From standard output, to which a block may print meanwhile.
-    except OSError as error:
-        raise OutputError(f"can't write {path}: {error.strerror or error}") from error

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import TypeAlias
 
 from facecue.run.sources import Source
-from facecue.sinks.outputs import OutputFolder, atomically
+from facecue.sinks.outputs import OutputFolder
 from facecue.sinks.shelf import Shelf, live_path
 from facecue_common.arrays import Image
+from facecue_common.atomic import atomically
 from facecue_common.errors import InputError
 from facecue_common.media.decoding import VideoFrame
 from facecue_common.media.encoding import Encoder
