@@ -21,7 +21,7 @@ import numpy as np
 
 from facecue import Detector, Server
 from facecue.link.dialler import Dialler
-from facecue.link.parcels import Packer, Parcel
+from facecue.link.packing import EncodedFrame, Packer
 from facecue.tracking.sequence import KEY_EVERY
 from facecue_common import wire
 from facecue_common.connection import Connection
@@ -75,16 +75,16 @@ def enlarged(name, length):
 def streams():
     """Cameras are other machines, so frames are encoded beforehand and nothing is classified."""
     packer = Packer("lossy", local=False, video=True, kept=False)
-    parcels = [
+    encoded = [
         packer.pack(Frame(number, *HD, Pyramid(image), key=number == 0))
         for number, image in enumerate(enlarged("foreman_cif.mp4", KEY_EVERY))
     ]
     rows = []
     for number in (1, 8, 32):
         with serving() as served:
-            most, flat_out = _load(served, parcels, number, rate=None)
+            most, flat_out = _load(served, encoded, number, rate=None)
             rate = min(30, int(0.6 * most / number) or 1)
-            _, paced = _load(served, parcels, number, rate)
+            _, paced = _load(served, encoded, number, rate)
             delays = [f"{1000 * np.percentile(each, 99):.0f} ms" for each in (flat_out, paced)]
             memory = f"{peak_megabytes(served.process.pid):.0f} MB"
             rows.append([number, f"{most:.0f}", delays[0], f"{delays[1]} at {rate} each", memory])
@@ -92,7 +92,7 @@ def streams():
     publish(PAGE, "streams", table(header, rows))
 
 
-def _load(served, parcels, number, rate):
+def _load(served, encoded, number, rate):
     """Frames a second and each frame's delay, from streams that have a connection each."""
 
     def camera(index):
@@ -102,11 +102,11 @@ def _load(served, parcels, number, rate):
             if due > start + SECONDS:
                 return delays
             time.sleep(max(due - time.perf_counter(), 0))
-            parcel = parcels[sent % len(parcels)]
+            frame = encoded[sent % len(encoded)]
             # The client's feedback, near enough: the targets that attention is sure of.
             header = pb.FrameHeader(feedback=wire.encode_targets(likely[-4]) if sent >= 4 else [])
-            header.MergeFrom(parcel.header)
-            call.send(Parcel(header, parcel.payload))
+            header.MergeFrom(frame.header)
+            call.send(EncodedFrame(header, frame.payload))
             targets = Targets.join(list(call.answer()))
             delays.append(time.perf_counter() - due)
             likely.append(targets[targets.saliencies > 0])
@@ -116,7 +116,7 @@ def _load(served, parcels, number, rate):
         diallers = [Dialler(Server(served.string)) for _ in range(number)]
         calls = [stack.enter_context(closing(dialler)).dial(hello) for dialler in diallers]
         # The server loads its decoder on first use.
-        calls[0].send(parcels[0])
+        calls[0].send(encoded[0])
         list(calls[0].answer())
         start = time.perf_counter()
         delays = np.concatenate(list(pool.map(camera, range(number))))

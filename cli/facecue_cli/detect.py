@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -47,13 +48,13 @@ def run(args: argparse.Namespace) -> int:
     check_run(sources, saving, args.events, args.view)
     writer = event_writer(args.format) if args.events else FORMATS[args.format]
     kinds, settings = {source.kind for source in sources}, _settings(args, sources)
-    failed = False
+    failed, stop = False, threading.Event()
     with contextlib.ExitStack() as stack:
-        detector = stack.enter_context(Detector(**settings))
+        detector = stack.enter_context(Detector(**settings, stop=stop))
         journal = stack.enter_context(journal_from(args, output_folders(args)))
         pictures = _picture_runner(args, sources, settings, detector, saving)
         work = Run(sources, detector, saving, partial(journal.run, run=pictures), args.events)
-        detector.pipeline.link.give_up_on(work.stop)
+        work.stop = stop
         if args.view:
             stack.enter_context(_viewing(work, settings, args.view_port, Kind.LIVE in kinds))
         output = stack.enter_context(writer(sys.stdout))

@@ -31,6 +31,7 @@ class Detector:
         threads: the most compute threads to use. OpenCV and BLAS have only process-wide limits, so
             giving a number sets those too.
         options: settings of the attention method and the profile, by name.
+        stop: once this is set, a lost server is no longer waited for.
     """
 
     def __init__(
@@ -45,6 +46,7 @@ class Detector:
         threads: int | None = None,
         *,
         options: Mapping[str, float] | None = None,
+        stop: threading.Event | None = None,
     ) -> None:
         if threads is not None:
             _limit_threads(threads)
@@ -58,6 +60,7 @@ class Detector:
             max_face,
             threads,
             options,
+            stop,
         )
         self._lock = threading.Lock()
         self._closed = False

@@ -1,6 +1,7 @@
 """A model, its attention and the user's settings, put together."""
 
 import math
+import threading
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -32,6 +33,7 @@ class Pipeline:
         max_face: float | None = None,
         threads: int | None = None,
         options: Mapping[str, float] | None = None,
+        stop: threading.Event | None = None,
     ) -> None:
         self.threshold = model.threshold if threshold is None else threshold
         self.default_threshold = threshold is None
@@ -57,7 +59,7 @@ class Pipeline:
 
         weights = (_attention_weights(model),) if method == "learned" else ()
         self._digest = weights[0].digest if weights else ""
-        self.link: Link = _remote_link(server) if server else EmbeddedLink(weights, threads)
+        self.link: Link = _remote_link(server, stop) if server else EmbeddedLink(weights, threads)
 
     def open(self, video: bool = False, live: bool = False) -> Stream:
         """Start a stream of frames to attention."""
@@ -135,8 +137,8 @@ def _attention_weights(model: Model) -> Part:
     return model.parts.get("attention") or load_model(SHIPPED / "fast").parts["attention"]
 
 
-def _remote_link(server: Server) -> Link:
+def _remote_link(server: Server, stop: threading.Event | None) -> Link:
     # Imported here because gRPC takes long to load, and embedded runs have no use for it.
     from facecue.link.remote import RemoteLink
 
-    return RemoteLink(server)
+    return RemoteLink(server, stop)

@@ -167,8 +167,8 @@ def test_the_client_gives_up_in_its_own_time_and_can_still_be_used(portrait):
 
 def test_a_run_that_is_stopped_does_not_wait_for_its_server(portrait):
     with AttentionServer("127.0.0.1:0") as server:
-        remote, stop = Detector(server=server.address), threading.Event()
-    remote.pipeline.link.give_up_on(stop)
+        stop = threading.Event()
+        remote = Detector(server=server.address, stop=stop)
     threading.Timer(0.2, stop.set).start()
     with remote, pytest.raises(ServerError, match="stopped while"):
         remote.detect(portrait)

@@ -1,6 +1,5 @@
 """What embedded and remote attention have in common."""
 
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -102,8 +101,5 @@ class Link(Protocol):
 
     def open(self, request: AttentionRequest, live: bool = False) -> Stream:
         """Start a stream. A `live` one never gives up on its server."""
-
-    def give_up_on(self, stop: threading.Event) -> None:
-        """Once `stop` is set, streams that are not live no longer wait for a lost server."""
 
     def close(self) -> None: ...

@@ -1,4 +1,4 @@
-"""One gRPC call: parcels go up, while a receiver thread fills a bounded queue with the answers."""
+"""One gRPC call: frames go up, while a receiver thread fills a bounded queue with the answers."""
 
 import contextlib
 import queue
@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import grpc
 
-from facecue.link.parcels import Parcel
+from facecue.link.packing import EncodedFrame
 from facecue_common import wire
 from facecue_common.targets import Targets
 from facecue_common.v1 import attention_pb2 as pb
@@ -55,7 +55,7 @@ class Call:
         hello: pb.Hello,
         deadline: float,
     ) -> None:
-        self._outgoing: queue.SimpleQueue[Parcel | None] = queue.SimpleQueue()
+        self._outgoing: queue.SimpleQueue[EncodedFrame | None] = queue.SimpleQueue()
         self._incoming: queue.Queue[pb.AttendResponse | BrokenCallError]
         self._incoming = queue.Queue(_QUEUED_BATCHES)
         self._sent = self._answered = 0
@@ -78,10 +78,10 @@ class Call:
         """Whether the server may still be working for this call."""
         return not self.ended and self._answered < self._sent
 
-    def send(self, parcel: Parcel) -> None:
+    def send(self, encoded: EncodedFrame) -> None:
         self._sent += 1
         self._progress = time.monotonic()
-        self._outgoing.put(parcel)
+        self._outgoing.put(encoded)
 
     def answer(self) -> Iterator[Targets]:
         """The next frame's targets: each time, all that have come since the last."""
@@ -105,12 +105,12 @@ class Call:
 
     def _requests(self, hello: pb.Hello) -> Iterator[pb.AttendRequest]:
         yield pb.AttendRequest(hello=hello)
-        while parcel := self._outgoing.get():
-            for request in parcel.requests(self.welcome.limits.max_chunk_bytes):
+        while encoded := self._outgoing.get():
+            for request in encoded.requests(self.welcome.limits.max_chunk_bytes):
                 self._progress = time.monotonic()
                 yield request
             # Or an idle stream would hold on to its last picture.
-            del parcel
+            del encoded
 
     def _fill_queue(self) -> None:
         end = BrokenCallError(grpc.StatusCode.UNAVAILABLE, "it ended the stream", orderly=True)

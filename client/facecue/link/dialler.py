@@ -40,14 +40,13 @@ _log = logging.getLogger(__name__)
 class Dialler:
     """Opens calls for all of a link's streams, which share one clock for giving up."""
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: Server, stop: threading.Event | None = None) -> None:
         self.server = server
         self._connection = Connection.parse(server.address)
         self.name = f"the attention server at {self._connection.name}"
         self.route = Route(self._connection, server.authority)
         self._calls: weakref.WeakSet[Call] = weakref.WeakSet()
-        #: Once this is set, a lost server is not waited for.
-        self.stop = threading.Event()
+        self._stop = stop or threading.Event()
         self._closed = threading.Event()
         self._state, self._floor = threading.Lock(), threading.Lock()
         self._contacted = False
@@ -68,7 +67,7 @@ class Dialler:
                     raise ServerError(f"can't reach {self.name}: {cause}")
             elif self.note_loss(cause) >= patience:
                 break
-            elif self.stop.is_set() and not forever:
+            elif self._stop.is_set():
                 raise ServerError(f"stopped while {self.name} was lost: {cause}")
             self.pause(attempt)
         raise self.gave_up(cause)

@@ -1,6 +1,5 @@
 """Attention in this process, with no socket. The only client file that imports the server."""
 
-import threading
 from collections import deque
 from collections.abc import Iterator
 
@@ -38,9 +37,6 @@ class EmbeddedLink:
 
     def open(self, request: AttentionRequest, live: bool = False) -> EmbeddedStream:
         return EmbeddedStream(open_attention(request, self._resources))
-
-    def give_up_on(self, stop: threading.Event) -> None:
-        pass
 
     def close(self) -> None:
         pass

@@ -12,7 +12,7 @@ import grpc
 from facecue.link.base import Server, StaleFramesError, Stream
 from facecue.link.call import BrokenCallError, Call
 from facecue.link.dialler import Dialler
-from facecue.link.parcels import Packer, Parcel
+from facecue.link.packing import EncodedFrame, Packer
 from facecue_common import wire
 from facecue_common.errors import InputError, ServerError
 from facecue_common.frames import AttentionRequest, Frame
@@ -35,7 +35,7 @@ class RemoteStream(Stream):
         self._limits, self.needs = call.welcome.limits, wire.decode_needs(call.welcome.needs)
         compression, local = dialler.server.compression, dialler.route.is_local
         self._packer = Packer(compression, local, request.video, kept=request.video and not live)
-        self._unanswered: deque[Parcel] = deque()
+        self._unanswered: deque[EncodedFrame] = deque()
         #: How many of those the call has been given.
         self._offered = 0
 
@@ -57,7 +57,7 @@ class RemoteStream(Stream):
             self._call.send(self._unanswered[self._offered])
             self._offered += 1
 
-    def _settle(self) -> Parcel:
+    def _settle(self) -> EncodedFrame:
         self._offered = max(self._offered - 1, 0)
         return self._unanswered.popleft()
 
@@ -84,7 +84,7 @@ class ExactStream(RemoteStream):
     def __init__(self, dialler: Dialler, request: AttentionRequest) -> None:
         super().__init__(dialler, request, live=False)
         #: The answered frames since the last key frame.
-        self._history: list[Parcel] = []
+        self._history: list[EncodedFrame] = []
 
     def close(self) -> None:
         super().close()
@@ -106,9 +106,9 @@ class ExactStream(RemoteStream):
         except BrokenCallError as broken:
             if len(rest := self._recover(broken)[given:]):
                 yield rest
-        parcel = self._settle()
+        encoded = self._settle()
         if self._video:
-            self._history.append(parcel)
+            self._history.append(encoded)
         elif len(self._dialler.route.addresses) > 1 and self._sent % _STILLS_A_CALL == 0:
             self._hang_up()
 
@@ -125,8 +125,8 @@ class ExactStream(RemoteStream):
 
     def _replay(self, call: Call) -> None:
         ahead = self._limits.max_frames_in_flight
-        for parcel in self._history[:ahead]:
-            call.send(parcel)
+        for encoded in self._history[:ahead]:
+            call.send(encoded)
         for index in range(len(self._history)):
             deque(call.answer(), maxlen=0)
             if index + ahead < len(self._history):
@@ -199,14 +199,12 @@ class LiveStream(RemoteStream):
 
 
 class RemoteLink:
-    def __init__(self, server: Server) -> None:
-        self._dialler = Dialler(server)
+    def __init__(self, server: Server, stop: threading.Event | None = None) -> None:
+        """Once `stop` is set, a lost server is no longer waited for."""
+        self._dialler = Dialler(server, stop)
 
     def open(self, request: AttentionRequest, live: bool = False) -> RemoteStream:
         return (LiveStream if live else ExactStream)(self._dialler, request)
-
-    def give_up_on(self, stop: threading.Event) -> None:
-        self._dialler.stop = stop
 
     def close(self) -> None:
         self._dialler.close()

@@ -18,7 +18,7 @@ _LONGEST_PICTURE = 65_000
 
 
 @dataclass(frozen=True, slots=True)
-class Parcel:
+class EncodedFrame:
     header: pb.FrameHeader
     payload: memoryview
 
@@ -36,14 +36,14 @@ class Packer:
 
     Args:
         local: whether the server is on this machine.
-        kept: whether parcels outlive their answers, and so the images that they were made from.
+        kept: whether frames are kept for a replay, and so must not share the caller's pixels.
     """
 
     def __init__(self, compression: Compression, local: bool, video: bool, kept: bool) -> None:
         self._compression, self._local, self._video, self._kept = compression, local, video, kept
         self._encoder = PayloadEncoder()
 
-    def pack(self, frame: Frame) -> Parcel:
+    def pack(self, frame: Frame) -> EncodedFrame:
         header = pb.FrameHeader(
             number=frame.number,
             width_px=frame.width,
@@ -59,7 +59,7 @@ class Packer:
             header.payload_bytes = len(payload)
         if self._kept and header.encoding == pb.ENCODING_RAW:
             payload = memoryview(bytes(payload))
-        return Parcel(header, payload)
+        return EncodedFrame(header, payload)
 
     def _encoding(self, width: int, height: int) -> pb.Encoding:
         compression = self._compression
