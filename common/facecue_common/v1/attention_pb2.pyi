@@ -2,8 +2,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from collections.abc import Iterable as _Iterable, Mapping as _Mapping
-from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -131,7 +130,7 @@ class FrameHeader(_message.Message):
     feedback: _containers.RepeatedCompositeFieldContainer[Target]
     pixels: Pixels
     first_chunk: bytes
-    def __init__(self, number: _Optional[int] = ..., width_px: _Optional[int] = ..., height_px: _Optional[int] = ..., encoding: _Optional[_Union[Encoding, str]] = ..., payload_bytes: _Optional[int] = ..., key: _Optional[bool] = ..., feedback: _Optional[_Iterable[_Union[Target, _Mapping]]] = ..., pixels: _Optional[_Union[Pixels, str]] = ..., first_chunk: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, number: _Optional[int] = ..., width_px: _Optional[int] = ..., height_px: _Optional[int] = ..., encoding: _Optional[_Union[Encoding, str]] = ..., payload_bytes: _Optional[int] = ..., key: bool = ..., feedback: _Optional[_Iterable[_Union[Target, _Mapping]]] = ..., pixels: _Optional[_Union[Pixels, str]] = ..., first_chunk: _Optional[bytes] = ...) -> None: ...
 
 class Target(_message.Message):
     __slots__ = ("x_px", "y_px", "size_px", "reach_px", "saliency")
