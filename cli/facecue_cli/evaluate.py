@@ -9,6 +9,7 @@ from facecue_cli.batch_options import plain_batch, threads_a_picture
 from facecue_cli.detector_options import add_detector_options, detector_arguments
 from facecue_cli.progress import with_progress
 from facecue_common.errors import InputError
+from facecue_common.extras import require_extra
 from facecue_training.datasets import read_dataset
 from facecue_training.evaluation import Evaluation, judge
 
@@ -35,6 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if not args.no_report:
+        require_extra("train", "the report, which --no-report leaves out,")
     datasets = [(path, read_dataset(path)) for path in args.data]
     for path, dataset in datasets:
         if dataset.crops:

@@ -20,7 +20,7 @@ class Detector:
     """Finds faces in pictures and video. One detector can serve several threads.
 
     Args:
-        profile: `fast`, `thesis` or `multiview`.
+        profile: `fast`, `thesis` or `multiview`; by default that of `model`, or else `fast`.
         attention: `learned`, `itti`, `motion` or `exhaustive`; by default the profile's own.
         server: an attention server's address or connection string. Without one, attention runs in
             this process.
@@ -36,7 +36,7 @@ class Detector:
 
     def __init__(
         self,
-        profile: str = "fast",
+        profile: str | None = None,
         attention: str | None = None,
         server: str | Server | None = None,
         model: str | Path | Model | None = None,

@@ -128,7 +128,7 @@ def choose_model(profile: str | None, model: str | Path | Model | None) -> Model
         profile_class(profile or "fast")
         return load_model(SHIPPED / (profile or "fast"))
     chosen = model if isinstance(model, Model) else load_model(Path(model))
-    if profile not in (None, "fast", chosen.profile):
+    if profile not in (None, chosen.profile):
         raise SettingError(f"the model is for the {chosen.profile} profile, not for {profile}")
     return chosen
 

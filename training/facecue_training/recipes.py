@@ -10,6 +10,7 @@ from pathlib import Path
 from facecue import Detector
 from facecue.profiles.names import profile_class
 from facecue_common.errors import InputError, SettingError
+from facecue_common.extras import require_extra
 from facecue_common.model_files import Model, check_destination, save_model
 from facecue_training.datasets import Dataset, Sample, read_dataset
 from facecue_training.scoring import FALSE, Judged
@@ -35,6 +36,7 @@ class TrainingJob:
 
 def train(profile: str, job: TrainingJob, out: Path) -> Model:
     """Check the data, run `train(job)` of the profile's `recipe` module, and save its model."""
+    require_extra("train", "training")
     profile_class(profile)
     if job.seed < 0:
         raise SettingError(f"the seed can't be negative, as {job.seed} is")

@@ -19,13 +19,15 @@ from facecue.run.pictures import Handler, run_picture
 from facecue.run.sources import Source
 from facecue.sinks.result import Result
 from facecue.stats import Stats
-from facecue_common.errors import ServerError, SettingError
+from facecue_common.errors import ServerError
+from facecue_common.extras import require_extra
 
 try:
     import distributed
     from distributed.comm.core import CommClosedError
-except ImportError as error:
-    raise SettingError("--cluster needs Dask: install facecue with its `cluster` extra") from error
+except ImportError:
+    require_extra("cluster", "--cluster")
+    raise
 
 #: Pictures in one task: enough that the scheduler's millisecond a task does not count.
 _TASK_PICTURES = 16
