@@ -1,6 +1,10 @@
 """A `page` fixture in the system's Chromium, for a conftest to import."""
 
+import contextlib
 import shutil
+import threading
+from socketserver import ThreadingMixIn
+from wsgiref.simple_server import WSGIServer, make_server
 
 import pytest
 
@@ -19,3 +23,23 @@ def page():
         yield opened
         browser.close()
     assert not errors
+
+
+@contextlib.contextmanager
+def other_site():
+    """The address of an empty page that is not facecue's, and that may ask for anything."""
+
+    def empty(_, start):
+        start("200 OK", [("Content-Type", "text/html")])
+        return [b"<!doctype html>"]
+
+    with make_server("127.0.0.1", 0, empty, _ThreadedServer) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/"
+        finally:
+            server.shutdown()
+
+
+class _ThreadedServer(ThreadingMixIn, WSGIServer):
+    daemon_threads = True

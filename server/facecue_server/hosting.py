@@ -1,8 +1,6 @@
 """Starting and stopping a server."""
 
 import contextlib
-import os
-import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,6 +11,7 @@ from prometheus_client import start_http_server
 
 from facecue_common.connection import DEFAULT_ADDRESS, Endpoint
 from facecue_common.errors import ServerError
+from facecue_common.listening import cause_of, listen_on
 from facecue_common.model_files import SHIPPED, load_model
 from facecue_common.v1 import attention_pb2 as pb
 from facecue_common.v1 import attention_pb2_grpc as pb_grpc
@@ -123,16 +122,14 @@ class AttentionServer:
 def _bind(server: grpc.Server, endpoint: Endpoint, identity: Identity | None) -> int:
     try:
         # gRPC gives no cause, and is content with any one of the addresses behind a name.
-        found = socket.getaddrinfo(*endpoint, type=socket.SOCK_STREAM)
-        family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
-        socket.create_server(address, family=family).close()
-        target = str(Endpoint(str(address[0]), endpoint.port))
+        with listen_on(endpoint) as trial:
+            target = str(Endpoint(trial.getsockname()[0], endpoint.port))
         if not identity:
             return server.add_insecure_port(target)
         pair = identity.key, identity.chain
         return server.add_secure_port(target, grpc.ssl_server_credentials([pair]))
     except (OSError, RuntimeError, UnicodeError) as error:
-        raise ServerError(f"can't listen on {endpoint}: {_cause(error)}") from error
+        raise ServerError(f"can't listen on {endpoint}: {cause_of(error)}") from error
 
 
 def _serve_metrics(address: str, metrics: Metrics, cleanup: contextlib.ExitStack) -> str:
@@ -140,13 +137,7 @@ def _serve_metrics(address: str, metrics: Metrics, cleanup: contextlib.ExitStack
     try:
         http, _ = start_http_server(endpoint.port, endpoint.host, metrics.registry)
     except OSError as error:
-        raise ServerError(f"can't serve metrics on {endpoint}: {_cause(error)}") from error
+        raise ServerError(f"can't serve metrics on {endpoint}: {cause_of(error)}") from error
     cleanup.callback(http.server_close)
     cleanup.callback(http.shutdown)
     return str(endpoint._replace(port=http.server_port))
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, OSError) and error.errno and not isinstance(error, socket.gaierror):
-        return os.strerror(error.errno).lower()
-    return str(error)

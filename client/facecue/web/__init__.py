@@ -1,1 +1,1 @@
-"""The live view: a page on loopback that shows the sources as they are detected."""
+"""Everything served over HTTP, with Starlette on uvicorn."""

@@ -1,0 +1,1 @@
+from browser import page  # noqa: F401
