@@ -240,3 +240,16 @@ def test_a_damaged_byte_gives_pixels_or_an_input_error(rgb, kind, place, byte):
         assert str(error).startswith(("a ", "can't read a"))
     else:
         assert pixels.dtype == np.uint8 and pixels.shape[2:] in ((), (3,))
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "gif", "heic"])
+def test_bytes_and_open_files_are_read_as_a_path_is(rgb, suffix):
+    path = Path(save(rgb, f"a.{suffix}"))
+    content, expected = path.read_bytes(), read_picture(path)
+    file = io.BytesIO(b"skip" + content)
+    file.seek(4)
+    for source in content, bytearray(content), memoryview(content), file:
+        assert np.array_equal(read_picture(source), expected)
+    assert not file.closed
+    with pytest.raises(InputError, match="the picture is truncated"):
+        read_picture(content[: len(content) // 2])

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeAlias
 
 import cv2
 import numpy as np
@@ -18,6 +18,8 @@ from PIL.ImageFile import ImageFile
 from facecue_common.arrays import Image
 from facecue_common.errors import InputError
 from facecue_common.media.pixels import MAX_PIXELS, check_size, from_pillow, plain, upright
+
+PictureSource: TypeAlias = Path | bytes | bytearray | memoryview | IO[bytes]
 
 PICTURE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".jif", ".jfi", ".pjpeg", ".pjp", ".mpo", ".png", ".apng"}
@@ -89,11 +91,11 @@ class PictureFile:
 
 
 @contextlib.contextmanager
-def open_picture(path: Path) -> Iterator[PictureFile]:
+def open_picture(source: PictureSource) -> Iterator[PictureFile]:
     """Whatever goes wrong with the file, here or in `decode`, becomes an `InputError`."""
+    path = source if isinstance(source, Path) else "the picture"
     try:
-        with path.open("rb") as opened:
-            file = opened if opened.seekable() else io.BytesIO(opened.read())
+        with _opened(source) as file:
             picture = PictureFile(file, _read_header(file, path))
             check_size(*picture.size, path)
             yield picture
@@ -107,9 +109,19 @@ def open_picture(path: Path) -> Iterator[PictureFile]:
         raise InputError(f"{path} is truncated or damaged") from error
 
 
-def read_picture(path: Path) -> Image:
-    """Decode a file to upright 8-bit grey or BGR."""
-    with open_picture(path) as picture:
+@contextlib.contextmanager
+def _opened(source: PictureSource) -> Iterator[IO[bytes]]:
+    if isinstance(source, Path):
+        with source.open("rb") as file:
+            yield file if file.seekable() else io.BytesIO(file.read())
+    else:
+        is_bytes = isinstance(source, bytes | bytearray | memoryview)
+        yield io.BytesIO(source if is_bytes else source.read())  # type: ignore[arg-type,union-attr]
+
+
+def read_picture(source: PictureSource) -> Image:
+    """Decode to upright 8-bit grey or BGR. An open file is read from where it stands."""
+    with open_picture(source) as picture:
         return picture.decode()
 
 
@@ -145,7 +157,7 @@ def orientation_of(image: PIL.Image.Image) -> int:
     return 1
 
 
-def _read_header(file: IO[bytes], path: Path) -> ImageFile:
+def _read_header(file: IO[bytes], path: object) -> ImageFile:
     start = file.read(32)
     file.seek(0)
     if not start:
