@@ -7,10 +7,11 @@ from pathlib import Path
 from facecue import Detector
 from facecue_cli.batch_options import plain_batch, threads_a_picture
 from facecue_cli.detector_options import add_detector_options, detector_arguments
+from facecue_cli.label_options import add_label_options
 from facecue_cli.progress import with_progress
 from facecue_common.errors import InputError
 from facecue_common.extras import require_extra
-from facecue_training.datasets import read_dataset
+from facecue_training.datasets import read_datasets
 from facecue_training.evaluation import Evaluation, judge
 
 
@@ -32,13 +33,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="where to write curves and the worst mistakes (default: %(default)s)",
     )
     add("--no-report", action="store_true", help="only print the tables")
+    add_label_options(parser)
     add_detector_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     if not args.no_report:
         require_extra("train", "the report, which --no-report leaves out,")
-    datasets = [(path, read_dataset(path)) for path in args.data]
+    datasets = list(zip(args.data, read_datasets(args.data, args.face_classes), strict=True))
     for path, dataset in datasets:
         if dataset.crops:
             raise InputError(f"{path} holds crops, and a detector is measured on whole pictures")

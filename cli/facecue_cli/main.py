@@ -2,6 +2,7 @@
 
 import argparse
 import atexit
+import errno
 import gc
 import io
 import os
@@ -36,11 +37,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except KeyboardInterrupt:
         return _INTERRUPTED
-    except BrokenPipeError:
-        _flush_or_drop_output()
-        return _PIPE_CLOSED
     except (FacecueError, OSError) as error:
         _flush_or_drop_output()
+        if _is_closed_pipe(error):
+            return _PIPE_CLOSED
         print(f"facecue: {_cause(error)}", file=sys.stderr)
         return 1
     return status
@@ -91,6 +91,12 @@ def _flush_or_drop_output() -> None:
         sys.stdout.flush()
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _is_closed_pipe(error: Exception) -> bool:
+    """Windows reports a write to a closed pipe as an invalid argument, with no file's name."""
+    invalid = isinstance(error, OSError) and error.errno == errno.EINVAL and not error.filename
+    return isinstance(error, BrokenPipeError) or (invalid and sys.platform == "win32")
 
 
 def _cause(error: Exception) -> str:

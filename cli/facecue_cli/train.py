@@ -7,6 +7,7 @@ from pathlib import Path
 
 from facecue.profiles.names import PROFILES
 from facecue_cli.detector_options import add_named_numbers
+from facecue_cli.label_options import add_label_options
 from facecue_training.recipes import TrainingJob, train
 
 
@@ -29,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="what has no box is no face, however sure the shipped model is of one",
     )
+    add_label_options(parser)
     add("--seed", type=int, default=0, help="of all random choices (default: %(default)s)")
     add_named_numbers(parser, "a setting of the profile's training")
 
@@ -41,6 +43,8 @@ def run(args: argparse.Namespace) -> int:
         print(f"{minutes:3}:{seconds:02}  {message}", file=sys.stderr, flush=True)
 
     options = dict(args.option)
-    job = TrainingJob(args.data, args.from_scratch, args.seed, options, say, args.trust_labels)
+    job = TrainingJob(
+        args.data, args.from_scratch, args.seed, options, say, args.trust_labels, args.face_classes
+    )
     train(args.profile, job, args.out)
     return 0

@@ -7,11 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
-from facecue import InputError
-from facecue_training.datasets import read_dataset
+from facecue import InputError, SettingError
+from facecue_training.datasets import read_dataset, read_datasets
 
 BOXES = {"a.jpg": [[20, 10, 40, 30], [100, 50, 50, 40]], "née b.png": []}
 YOLO = "0 0.2 0.25 0.2 0.3\n0 0.625 0.7 0.25 0.4\n"
@@ -64,6 +64,11 @@ COCO_VARIANTS = {
     "no categories": coco(categories=[]),
     "one class of any name": coco(categories=[{"id": 1, "name": "Gesicht"}]),
     "Roboflow's classes": coco(categories=[{"id": 0, "name": "faces"}, {"id": 1, "name": "Face"}]),
+    "Roboflow's parent of one class": coco(
+        categories=[{"id": 0, "name": "faces"}, {"id": 1, "name": "man", "supercategory": "faces"}]
+    ),
+    "one class in use": coco(categories=[{"id": 0, "name": "cat"}, {"id": 1, "name": "head"}]),
+    "outline without a box": coco(box={"bbox": [], "segmentation": [[20, 10, 60, 20], [30, 40]]}),
     "stray click and repeat": with_boxes(*BOXES["a.jpg"] * 2, [5, 5, 0, 0]),
 }
 
@@ -103,6 +108,9 @@ COCO_FAULTS = {
     '"1,5", which is not a number': coco(box={"bbox": ["1,5", 2, 3, 4]}),
     "negative width": coco(box={"bbox": [50, 50, -9, 9]}),
     "outside its picture": coco(box={"bbox": [250, 10, 9, 9]}),
+    'boxes of car, and none is named "face"': coco(
+        categories=[{"id": 0, "name": "face"}, {"id": 1, "name": "car"}]
+    ),
     "fractions": with_boxes([0.1, 0.1, 0.2, 0.3]),
     "two corners": with_boxes([20, 10, 60, 40], [150, 50, 190, 90]),
     'none is named "face"': coco(box={"category_id": 2}, categories=[]),
@@ -152,12 +160,64 @@ def test_yolo_variants(variant):
 
 
 @pytest.mark.parametrize(
-    ("file", "names"), [("data.yaml", "names: [face, car]"), ("images/classes.txt", "face\ncar\n")]
+    ("file", "names"),
+    [
+        ("data.yaml", "names: [face, car]"),
+        ("My Faces.YML", "download: !sh x\nnames: {0: face, 1: no}"),
+        ("wider.yaml", "names: [face, car]".encode("utf-16")),
+        ("images/classes.txt", "face\ncar\n"),
+        ("images/_darknet.labels", "face\ncar"),
+    ],
 )
 def test_yolo_beside_its_pictures_with_other_classes(file, names):
     write("set/images/a.TXT", YOLO + "1 0.5 0.5 0.1 0.1")
     write(f"set/{file}", names)
+    write("set/other.yaml", "{{ not: yaml")
     assert boxes_in("set") == BOXES
+
+
+@given(
+    st.integers(3, 40), st.floats(0.3, 0.7), st.floats(0.02, 0.29), st.floats(0, 7), st.booleans()
+)
+@example(7, 0.5, 0.05, 0, False)
+@example(9, 0.5, 0.05, 0, True)
+def test_a_polygon_of_any_length_gives_its_bounds(count, centre, radius, start, scored):
+    angles = start + np.linspace(0, 2 * np.pi, count, endpoint=False)
+    points = centre + radius * np.c_[np.cos(angles), np.sin(angles)]
+    write("set/labels/a.txt", " ".join(map(str, [0, *points.flat, *[0.9] * scored])))
+    (left, top), (right, bottom) = points.min(0) * (200, 100), points.max(0) * (200, 100)
+    assert np.allclose(boxes_in("set")["a.jpg"], [[left, top, right - left, bottom - top]])
+
+
+@pytest.mark.parametrize("visibility", ["", " 2", " 0.9"])
+def test_five_landmarks_are_not_a_polygon(visibility):
+    points = [(0.16, 0.2), (0.24, 0.2), (0.2, 0.26), (0.17, 0.32), (0.23, 0.32)]
+    tail = "".join(f" {x} {y}{visibility}" for x, y in points)
+    write("set/labels/a.txt", YOLO.replace("\n", tail + "\n", 1))
+    assert boxes_in("set") == BOXES
+    landmarks = read_dataset(Path("set")).samples[0].landmarks
+    assert np.allclose(landmarks[0], np.multiply(points, (200, 100)))
+
+
+def test_keypoints_that_the_yaml_file_declares_are_not_a_polygon():
+    write("set/labels/a.txt", YOLO.replace("\n", " 0.3 0.4" * 68 + "\n"))
+    write("set/pose.yaml", "names: [face]\nkpt_shape: [68, 2]")
+    assert boxes_in("set") == BOXES
+
+
+def test_the_user_names_the_classes():
+    write("set/labels/a.txt", YOLO.replace("0 0.6", "1 0.6") + "2 0.5 0.5 0.1 0.1")
+    write("set/masks.yaml", "names: [With Mask, without, car]")
+    with pytest.raises(InputError, match=r"With Mask, car, without.*--face-class"):
+        read_dataset(Path("set"))
+    for names in ["with mask", "without"], ["0", "1"]:
+        [dataset] = read_datasets([Path("set")], names)
+        assert dataset.samples[0].boxes.round(6).tolist() == BOXES["a.jpg"]
+    with pytest.raises(SettingError, match="no class is named 'witout'"):
+        read_datasets([Path("set")], ["with mask", "witout"])
+    write("set/traffic.yaml", "names: [bus, van, car]")
+    with pytest.raises(InputError, match="name different classes"):
+        read_dataset(Path("set"))
 
 
 def test_a_yolo_split():

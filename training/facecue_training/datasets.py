@@ -1,19 +1,20 @@
 """Sets of labelled pictures or crops, and how to tell which kind a path holds."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from facecue_common.arrays import Image
-from facecue_common.errors import InputError
+from facecue_common.errors import InputError, SettingError
 from facecue_common.folders import visible_files
 from facecue_common.media.pictures import PICTURE_SUFFIXES, picture_size
 from facecue_training.labels import coco, yolo
+from facecue_training.labels.classes import Classes
 from facecue_training.labels.crops import Crops, read_crop_arrays, read_crop_folders
 from facecue_training.labels.sample import VALIDATION_SHARE, Sample
 
-__all__ = ["VALIDATION_SHARE", "Crops", "Dataset", "Sample", "read_dataset"]
+__all__ = ["VALIDATION_SHARE", "Crops", "Dataset", "Sample", "read_dataset", "read_datasets"]
 
 _LABEL_FOLDERS = re.compile(r"labels?|annotations?", re.IGNORECASE)
 _PICTURE_FOLDERS = re.compile(r"images?|imgs?|jpegimages|data", re.IGNORECASE)
@@ -29,6 +30,8 @@ class Dataset:
     crops: Crops | None = None
     #: How many of `samples` are taken to hold no face only for want of a label.
     unlabelled: int = 0
+    #: The classes in its label files, whether they hold faces or not.
+    classes: Classes | None = None
 
     def describe(self) -> str:
         """What was read, for the user to check."""
@@ -54,14 +57,28 @@ class Dataset:
         return Dataset(self.name, [s for s in self.samples if s.held_out == held_out], crops)
 
 
-def read_dataset(folder: Path) -> Dataset:
+def read_datasets(paths: Sequence[Path], face_classes: Collection[str] = ()) -> list[Dataset]:
+    """Read several sets. A misspelt class is refused: its faces would become background."""
+    datasets = [read_dataset(path, face_classes) for path in paths]
+    classes = [dataset.classes for dataset in datasets if dataset.classes]
+    for name in face_classes:
+        if not any(own.called(name) for own in classes):
+            known = sorted({own.names.get(key, key) for own in classes for key in own.used})
+            raise SettingError(
+                f"no class is named {name!r}; there are: {', '.join(known) or 'none'}"
+            )
+    return datasets
+
+
+def read_dataset(folder: Path, face_classes: Collection[str] = ()) -> Dataset:
     """Read COCO or YOLO labels, crops, or a folder of pictures that hold no face.
 
-    In place of a folder, the path may name a COCO file or an .npz file of crops.
+    In place of a folder, the path may name a COCO file or an .npz file of crops. `face_classes`
+    are the names or numbers of classes that hold faces, besides one called "face".
     """
     try:
         if folder.is_dir():
-            return _read_folder(folder)
+            return _read_folder(folder, face_classes)
         if folder.suffix.lower() == ".npz":
             return Dataset(folder.stem, [], read_crop_arrays(folder))
         if folder.suffix.lower() != ".json" and folder.exists():
@@ -69,25 +86,25 @@ def read_dataset(folder: Path) -> Dataset:
         content, root = coco.load_json(folder), folder.parent
         if _LABEL_FOLDERS.fullmatch(root.resolve().name):
             root = root.resolve().parent
-        return _coco_set(root, folder, content, _pictures(visible_files(root)))
+        return _coco_set(root, folder, content, _pictures(visible_files(root)), face_classes)
     except OSError as error:
         raise InputError(f"can't read {error.filename or folder}: {error.strerror}") from error
 
 
-def _read_folder(folder: Path) -> Dataset:
+def _read_folder(folder: Path, face_classes: Collection[str]) -> Dataset:
     name, files = folder.resolve().name, [f for f in visible_files(folder) if not _in_model(f)]
     pictures = _pictures(files)
     if not pictures:
         raise InputError(f"{folder} holds no pictures")
     if (named := folder / "labels.json") in files:
-        return _coco_set(folder, named, coco.load_json(named), pictures)
+        return _coco_set(folder, named, coco.load_json(named), pictures, face_classes)
     if label_files := yolo.label_files(pictures):
-        unlabelled = len(pictures) - len(label_files)
-        return Dataset(name, yolo.read_yolo(folder, pictures, label_files), None, unlabelled)
+        samples, classes = yolo.read_yolo(folder, pictures, label_files, face_classes)
+        return Dataset(name, samples, None, len(pictures) - len(label_files), classes)
     contents = {file: coco.load_json(file) for file in files if file.suffix.lower() == ".json"}
     match [file for file, content in contents.items() if coco.is_coco(content)]:
         case [file]:
-            return _coco_set(folder, file, contents[file], pictures)
+            return _coco_set(folder, file, contents[file], pictures, face_classes)
         case [first, second, *_]:
             raise InputError(
                 f"{folder} holds several label files, such as {first} and {second}: "
@@ -108,11 +125,13 @@ def _pictures(files: Sequence[Path]) -> list[Path]:
     return [file for file in files if file.suffix.lower() in PICTURE_SUFFIXES]
 
 
-def _coco_set(root: Path, file: Path, content: object, pictures: Sequence[Path]) -> Dataset:
-    samples = coco.read_coco(file, content, pictures)
+def _coco_set(
+    root: Path, file: Path, content: object, pictures: Sequence[Path], face_classes: Collection[str]
+) -> Dataset:
+    samples, classes = coco.read_coco(file, content, pictures, face_classes)
     if not samples:
         raise InputError(f"{file} lists no images")
-    return Dataset(root.resolve().name, samples)
+    return Dataset(root.resolve().name, samples, classes=classes)
 
 
 def _check_no_stray_labels(folder: Path, files: Sequence[Path], pictures: Sequence[Path]) -> None:

@@ -32,6 +32,8 @@ class TrainingJob:
     say: Callable[[str], None] = lambda _: None
     #: Whether what has no box is no face, however sure the shipped model is of one.
     trust_labels: bool = False
+    #: The names or numbers of classes that hold faces, besides one called "face".
+    face_classes: Sequence[str] = ()
 
 
 def train(profile: str, job: TrainingJob, out: Path) -> Model:

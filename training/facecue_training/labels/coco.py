@@ -4,7 +4,7 @@ import json
 import math
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -13,7 +13,8 @@ import numpy as np
 from facecue_common.arrays import Array
 from facecue_common.errors import InputError
 from facecue_common.media.pictures import picture_size
-from facecue_training.labels.sample import Label, Sample, face_classes
+from facecue_training.labels.classes import Classes
+from facecue_training.labels.sample import Label, Sample, bounds
 
 
 def load_json(file: Path) -> Any:
@@ -31,15 +32,14 @@ def is_coco(content: Any) -> bool:
     return isinstance(content, dict) and "images" in content
 
 
-def read_coco(file: Path, coco: Any, pictures: Sequence[Path]) -> list[Sample]:
+def read_coco(
+    file: Path, coco: Any, pictures: Sequence[Path], face_classes: Collection[str]
+) -> tuple[list[Sample], Classes]:
     """The samples that `coco`, the content of `file`, describes, looked for among `pictures`."""
     images, annotations = (_records(coco, key, file) for key in ("images", "annotations"))
     categories = _records(coco, "categories", file) if coco.get("categories") else []
-    classes = face_classes(
-        {_key(category.get("id")): str(category.get("name")) for category in categories},
-        {_key(annotation.get("category_id")) for annotation in annotations} - {"None"},
-        file,
-    ) | {"None": False}
+    classes = _classes(categories, annotations)
+    kept = classes.kept(face_classes, file) | {"None": False}
 
     finder = _Finder(file, pictures)
     entries: dict[str, tuple[Path, tuple[int, int]]] = {}
@@ -55,13 +55,13 @@ def read_coco(file: Path, coco: Any, pictures: Sequence[Path]) -> list[Sample]:
     labels: dict[Path, list[Label]] = {path: [] for path, _ in entries.values()}
     placed = []
     for number, annotation in enumerate(annotations, 1):
-        if (category := _key(annotation.get("category_id"))) not in classes:
+        if (category := _key(annotation.get("category_id"))) not in kept:
             continue
         try:
             if _key(annotation["image_id"]) not in entries:
                 raise ValueError(f"no image has the id {annotation['image_id']}")
             path, size = entries[_key(annotation["image_id"])]
-            label = _label(annotation, classes[category])
+            label = _label(annotation, kept[category])
             labels[path].append(label)
             if not label.ignored:
                 placed.append((number, *label.box, *size))
@@ -69,7 +69,15 @@ def read_coco(file: Path, coco: Any, pictures: Sequence[Path]) -> list[Sample]:
             raise _fault(file, f"annotation {number}", error) from error
     if placed:
         _check_boxes(file, np.array(placed))
-    return [Sample.of(path, own) for path, own in labels.items()]
+    return [Sample.of(path, own) for path, own in labels.items()], classes
+
+
+def _classes(categories: list[dict[str, Any]], annotations: list[dict[str, Any]]) -> Classes:
+    used = {_key(annotation.get("category_id")) for annotation in annotations} - {"None"}
+    names = {_key(category.get("id")): str(category.get("name")) for category in categories}
+    # Roboflow lists the project's name, often "faces", as the parent of the real classes.
+    parents = {str(c.get("supercategory")) for c in categories if _key(c.get("id")) in used}
+    return Classes({k: name for k, name in names.items() if k in used or name not in parents}, used)
 
 
 class _Finder:
@@ -135,7 +143,14 @@ def _checked_size(image: dict[str, Any], path: Path) -> tuple[int, int]:
 
 
 def _label(annotation: dict[str, Any], ignored: bool) -> Label:
-    box = annotation["bbox"]
+    outlines = annotation.get("segmentation")
+    if not annotation.get("bbox") and outlines and isinstance(outlines, list):
+        numbers = [n for part in outlines for n in (part if isinstance(part, list) else [part])]
+        if not numbers or len(numbers) % 2:
+            raise ValueError('"segmentation" must hold pairs of x and y')
+        box = list(bounds(np.reshape([_number(n, "segmentation") for n in numbers], (-1, 2))))
+    else:
+        box = annotation["bbox"]
     if not isinstance(box, list) or len(box) != 4:
         raise ValueError(f'"bbox" must be [x, y, width, height], not {json.dumps(box)}')
     x, y, width, height = (_number(value, "bbox") for value in box)

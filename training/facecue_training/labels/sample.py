@@ -1,15 +1,13 @@
 """What every reader gives."""
 
-import re
 import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from facecue_common.arrays import Array
-from facecue_common.errors import InputError
 
 VALIDATION_SHARE = 0.1
 
@@ -23,6 +21,11 @@ class Label:
     yaw: float = np.nan
     group: str = ""
     landmarks: tuple[tuple[float, float], ...] = ((np.nan, np.nan),) * 5
+
+
+def bounds(outline: Array) -> tuple[float, float, float, float]:
+    """The x, y, width and height around (n, 2) points."""
+    return (*outline.min(axis=0).tolist(), *np.ptp(outline, axis=0).tolist())
 
 
 @dataclass(frozen=True)
@@ -63,24 +66,3 @@ class Sample:
     def held_out(self) -> bool:
         """Whether the picture belongs to the validation part, which depends on its name alone."""
         return zlib.crc32(self.path.name.encode()) % 1000 < 1000 * VALIDATION_SHARE
-
-
-def face_classes(names: Mapping[str, str], used: Collection[str], where: Path) -> dict[str, bool]:
-    """Which of the `used` classes to keep, each with whether its boxes are only to be ignored.
-
-    A class called "face" holds the faces, and so does a set's only class. One such as "face mask"
-    may or may not, so its boxes are ignored.
-    """
-    words = {key: re.findall(r"[a-z]+", name.lower()) for key, name in names.items()}
-    faces = {key for key in names if " ".join(words[key]) in ("face", "faces", "human face")}
-    if len(used) <= 1 and not faces:
-        return dict.fromkeys(used, False)
-    if not faces:
-        listed = ", ".join(sorted(names.get(key, key) for key in used))
-        raise InputError(
-            f'{where} has several classes ({listed}), and none is named "face": '
-            "give that name to each class that holds faces"
-        )
-    if unnamed := sorted(set(used) - set(names)):
-        raise InputError(f"{where} uses class {unnamed[0]}, which is not in its list of classes")
-    return {key: key not in faces for key in used if {"face", "faces"} & set(words[key])}
