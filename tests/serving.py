@@ -35,6 +35,9 @@ class Served:
         self.string = self.process.stdout.readline().strip()
         assert self.string, self.process.stderr.read()
         self.address = self.process.stderr.readline().split()[-1]
+        if "--http" in self._command:
+            #: The address of /v1/faces.
+            self.url = next(line for line in self.process.stderr if "posted" in line).split()[-1]
 
     def kill(self):
         self.process.kill()

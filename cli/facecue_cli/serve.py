@@ -1,15 +1,25 @@
 """`facecue serve`"""
 
 import argparse
+import contextlib
 import logging
 import signal
 import sys
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from facecue_cli.link_options import quieten_grpc
-from facecue_common.connection import DEFAULT_ADDRESS
+from facecue_common.connection import DEFAULT_ADDRESS, Endpoint
+from facecue_common.listening import endpoint_to_serve
 from facecue_common.media.pixels import MAX_PIXELS
+
+if TYPE_CHECKING:
+    from facecue.web.api import ApiServer
+    from facecue_server.capacity import Limits
+    from facecue_server.hosting import AttentionServer
+
+_HTTP_PORT = 8080
 
 _log = logging.getLogger("facecue_server")
 
@@ -25,7 +35,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="HOST:PORT",
         help="0.0.0.0:PORT serves other machines, with TLS and a token (default: %(default)s)",
     )
-    add("--model", type=Path, metavar="DIR", help="also offer this model's attention weights")
+    add(
+        "--http",
+        metavar="[HOST:]PORT",
+        help="also answer POST /v1/faces here, with the same TLS, token and limits",
+    )
+    add(
+        "--model",
+        type=Path,
+        metavar="DIR",
+        help="also offer this model's attention weights, and find the faces in pictures with it",
+    )
     add("--threads", type=int, metavar="N", help="frames looked at side by side (default: cores)")
     add("--max-streams", type=int, default=Limits.streams, metavar="N", help="default: %(default)s")
     add(
@@ -62,6 +82,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from facecue.web.finder import FaceFinder
     from facecue_server.capacity import Limits
     from facecue_server.credentials import write_private
     from facecue_server.hosting import AttentionServer
@@ -72,19 +93,28 @@ def run(args: argparse.Namespace) -> int:
     security = Security(
         args.credentials, args.certificate, args.key, args.plaintext, args.advertise
     )
+    http = endpoint_to_serve(args.http, _HTTP_PORT) if args.http else None
+    security = security.covering(http) if http else security
     limits = Limits(args.max_streams, args.max_megapixels * 10**6)
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: signals.append(received))
-    with AttentionServer(
-        args.listen,
-        args.model,
-        security=security,
-        limits=limits,
-        threads=args.threads,
-        metrics=args.metrics,
-    ) as server:
-        connection = server.connection
+    with contextlib.ExitStack() as stack:
+        server = AttentionServer(
+            args.listen,
+            args.model,
+            security=security,
+            limits=limits,
+            threads=args.threads,
+            metrics=args.metrics,
+            find_faces=stack.enter_context(FaceFinder(args.model)),
+        )
+        connection, web = server.connection, None
+        stack.enter_context(server)
+        if http:
+            web = stack.enter_context(serve_http(server, http, limits))
+            # First, since it waits for the pictures in hand, whichever way they came.
+            stack.callback(server.stop)
         if args.connection_file:
             write_private(args.connection_file, connection.reveal() + "\n")
         print(f"listening on {server.address}", file=sys.stderr, flush=True)
@@ -92,6 +122,8 @@ def run(args: argparse.Namespace) -> int:
             if connection.token:
                 print("connection string for --server; keep it secret:", file=sys.stderr)
             print(connection.reveal(), flush=True)
+        if web:
+            _log.info("pictures can be posted to %sv1/faces", web.url)
         if connection.plaintext:
             _log.warning("no TLS: anyone on the network can read the pictures and the token")
         if server.metrics_address:
@@ -100,3 +132,17 @@ def run(args: argparse.Namespace) -> int:
             time.sleep(0.1)
         _log.info("stopping")
     return 0
+
+
+def serve_http(server: "AttentionServer", endpoint: Endpoint, limits: "Limits") -> "ApiServer":
+    from facecue.web.api import ApiServer
+
+    assert server.pictures
+    return ApiServer(
+        endpoint,
+        server.pictures,
+        server.connection.token,
+        server.tls_files,
+        head_seconds=limits.hello_seconds,
+        chunk_seconds=limits.chunk_seconds,
+    )

@@ -3,7 +3,12 @@
 import os
 import socket
 
-from facecue_common.connection import Endpoint
+from facecue_common.connection import DEFAULT_PORT, Endpoint
+
+
+def endpoint_to_serve(text: str, port: int = DEFAULT_PORT) -> Endpoint:
+    """Read `[HOST:]PORT`. A port alone is on loopback."""
+    return Endpoint.parse(f"127.0.0.1:{text}" if text.isdigit() else text, port)
 
 
 def listen_on(endpoint: Endpoint) -> socket.socket:

@@ -15,13 +15,14 @@ CHUNK_BYTES = 1 << 20
 MESSAGE_BYTES = 2 * CHUNK_BYTES
 FRAMES_IN_FLIGHT = 8
 #: Frames up to each of these sizes queue apart from larger ones.
-_SMALL_PIXELS, _MEDIUM_PIXELS = 4_000_000, 36_000_000
+SMALL_PIXELS, _MEDIUM_PIXELS = 4_000_000, 36_000_000
 #: Any stream may hold a payload of this size, however much the others hold.
 _OWN_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)
 class Limits:
+    #: The most open streams, and apart from those the most calls that bring a picture.
     streams: int = 256
     pixels: int = MAX_PIXELS
     #: The bytes of payload that all streams together may hold.
@@ -52,6 +53,20 @@ class RefusalError(Exception):
         self.code = code
 
 
+class Lanes:
+    """Where pictures wait their turn. Large ones have fewer threads, which bounds the memory."""
+
+    def __init__(self, threads: int) -> None:
+        self._lanes = [ThreadPoolExecutor(n, "facecue-lane") for n in (threads, min(threads, 4), 1)]
+
+    def __call__(self, pixels: int) -> ThreadPoolExecutor:
+        return self._lanes[(pixels > SMALL_PIXELS) + (pixels > _MEDIUM_PIXELS)]
+
+    def close(self) -> None:
+        for lane in self._lanes:
+            lane.shutdown(wait=False, cancel_futures=True)
+
+
 class Capacity:
     """The cores and the memory. No client holds a core while the server waits for it."""
 
@@ -60,13 +75,8 @@ class Capacity:
             threads = usable_cores()
         if threads < 1:
             raise SettingError(f"threads must be at least 1, not {threads}")
-        self.limits = limits
-        self._lanes = [ThreadPoolExecutor(n, "facecue-lane") for n in (threads, min(threads, 4), 1)]
+        self.limits, self.threads, self.lane = limits, threads, Lanes(threads)
         self._lock, self._held = threading.Lock(), 0
-
-    def lane(self, pixels: int) -> ThreadPoolExecutor:
-        """Where a frame waits its turn. Large ones have fewer threads, which bounds the memory."""
-        return self._lanes[(pixels > _SMALL_PIXELS) + (pixels > _MEDIUM_PIXELS)]
 
     def hold(self, payload: bytearray, chunk: bytes) -> None:
         """Add to a payload. Only bytes that have come count, so a stalled client reserves none."""
@@ -85,5 +95,4 @@ class Capacity:
             self._held -= len(payload)
 
     def close(self) -> None:
-        for lane in self._lanes:
-            lane.shutdown(wait=False, cancel_futures=True)
+        self.lane.close()

@@ -33,6 +33,8 @@ class Identity:
     pin: str
     #: For any other: the hosts that it is good for.
     hosts: list[str]
+    #: Where the chain and the key are kept, since Python's `ssl` reads them only from files.
+    files: tuple[Path, Path]
 
 
 def default_folder() -> Path:
@@ -63,7 +65,7 @@ def kept_identity(folder: Path) -> Identity:
             "delete both and give clients the new connection string"
         ) from error
     pin = fingerprint(certificate.public_bytes(serialization.Encoding.DER))
-    return Identity(key, chain, pin, [])
+    return Identity(key, chain, pin, [], (certificate_file, key_file))
 
 
 def own_identity(certificate_file: Path, key_file: Path) -> Identity:
@@ -83,7 +85,8 @@ def own_identity(certificate_file: Path, key_file: Path) -> Identity:
     if (end := certificate.not_valid_after_utc) < datetime.datetime.now(datetime.UTC):
         raise ServerError(f"{certificate_file} expired on {end:%Y-%m-%d}")
     hosts = [*names.get_values_for_type(x509.DNSName), *names.get_values_for_type(x509.IPAddress)]
-    return Identity(key, chain, "", [str(host) for host in hosts if "*" not in str(host)])
+    whole_names = [str(host) for host in hosts if "*" not in str(host)]
+    return Identity(key, chain, "", whole_names, (certificate_file, key_file))
 
 
 def write_private(path: Path, text: str) -> None:

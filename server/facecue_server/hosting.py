@@ -1,6 +1,7 @@
 """Starting and stopping a server."""
 
 import contextlib
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,15 +12,18 @@ from prometheus_client import start_http_server
 
 from facecue_common.connection import DEFAULT_ADDRESS, Endpoint
 from facecue_common.errors import ServerError
-from facecue_common.listening import cause_of, listen_on
+from facecue_common.listening import cause_of, endpoint_to_serve, listen_on
 from facecue_common.model_files import SHIPPED, load_model
+from facecue_common.picture_calls import PICTURE_BYTES, FindFaces
 from facecue_common.v1 import attention_pb2 as pb
 from facecue_common.v1 import attention_pb2_grpc as pb_grpc
+from facecue_server import faces_service
 from facecue_server.access import TokenCheck
 from facecue_server.attention.base import Resources
 from facecue_server.capacity import MESSAGE_BYTES, Capacity, Limits
 from facecue_server.credentials import Identity
 from facecue_server.metrics import Metrics
+from facecue_server.pictures import PictureQueue
 from facecue_server.security import Security
 from facecue_server.service import AttentionService
 from facecue_server.session import Shared
@@ -27,12 +31,12 @@ from facecue_server.session import Shared
 SERVICE = pb.DESCRIPTOR.services_by_name["AttentionService"].full_name
 #: Under the 10 s after which Docker kills.
 _GRACE_SECONDS = 8
-#: Calls beyond the streams: health, reflection, and those being refused.
+#: Calls beyond the streams and pictures: health, reflection, and those being refused.
 _OTHER_CALLS = 64
 _OPTIONS = {
     # Or a second server would silently share a used port.
     "grpc.so_reuseport": 0,
-    "grpc.max_receive_message_length": MESSAGE_BYTES,
+    "grpc.max_receive_message_length": PICTURE_BYTES + MESSAGE_BYTES,
     # A fixed window bounds what a stream can queue up unread.
     "grpc.http2.bdp_probe": 0,
     "grpc.http2.lookahead_bytes": MESSAGE_BYTES,
@@ -56,6 +60,7 @@ class AttentionServer:
         model: a model whose attention weights are offered beside the shipped ones.
         threads: how many small frames are looked at side by side; by default one for each core.
         metrics: a `HOST:PORT` at which to serve Prometheus metrics.
+        find_faces: with it, the server also answers calls that bring a whole picture.
     """
 
     def __init__(
@@ -67,6 +72,7 @@ class AttentionServer:
         limits: Limits | None = None,
         threads: int | None = None,
         metrics: str | None = None,
+        find_faces: FindFaces | None = None,
     ) -> None:
         endpoint, security = Endpoint.parse(listen), security or Security()
         models = [load_model(folder) for folder in (model, SHIPPED / "fast") if folder]
@@ -75,6 +81,9 @@ class AttentionServer:
         shared = Shared(Resources(weights, threads=1), capacity, Metrics())
         token, identity = security.load(endpoint)
         self._service, self._health = AttentionService(shared), health.HealthServicer()
+        #: The queue behind `FindFaces`, and the files for TLS, for an HTTP server to share.
+        self.pictures = PictureQueue(find_faces, capacity, shared.metrics) if find_faces else None
+        self.tls_files = identity.files if identity else None
         self._server = self._build(shared, token)
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(capacity.close)
@@ -99,7 +108,7 @@ class AttentionServer:
         self.stop()
 
     def _build(self, shared: Shared, token: str) -> grpc.Server:
-        calls = shared.capacity.limits.streams + _OTHER_CALLS
+        calls = shared.capacity.limits.streams * (2 if self.pictures else 1) + _OTHER_CALLS
         server = grpc.server(
             ThreadPoolExecutor(calls, "facecue-call"),
             interceptors=[TokenCheck(token, self._health, shared.metrics)] if token else [],
@@ -108,15 +117,23 @@ class AttentionServer:
         )
         pb_grpc.add_AttentionServiceServicer_to_server(self._service, server)  # type: ignore[no-untyped-call]
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
-        self._health.set(SERVICE, health_pb2.HealthCheckResponse.SERVING)
-        services = (SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME)
+        services = [SERVICE]
+        if self.pictures:
+            faces_service.FacesService(self.pictures).add_to(server)
+            services.append(faces_service.SERVICE)
+        for service in services:
+            self._health.set(service, health_pb2.HealthCheckResponse.SERVING)
+        services += [health.SERVICE_NAME, reflection.SERVICE_NAME]
         reflection.enable_server_reflection(services, server)
         return server
 
     def _drain(self) -> None:
         self._health.enter_graceful_shutdown()
         self._service.drain()
-        self._server.stop(_GRACE_SECONDS).wait()
+        stopped = self._server.stop(_GRACE_SECONDS)
+        if self.pictures:
+            self.pictures.close(time.monotonic() + _GRACE_SECONDS)
+        stopped.wait()
 
 
 def _bind(server: grpc.Server, endpoint: Endpoint, identity: Identity | None) -> int:
@@ -133,7 +150,7 @@ def _bind(server: grpc.Server, endpoint: Endpoint, identity: Identity | None) ->
 
 
 def _serve_metrics(address: str, metrics: Metrics, cleanup: contextlib.ExitStack) -> str:
-    endpoint = Endpoint.parse(f"127.0.0.1:{address}" if address.isdigit() else address)
+    endpoint = endpoint_to_serve(address)
     try:
         http, _ = start_http_server(endpoint.port, endpoint.host, metrics.registry)
     except OSError as error:

@@ -22,3 +22,13 @@ class Metrics:
             registry=registry,
             buckets=_SECONDS,
         )
+        self.picture_calls = Gauge("facecue_picture_calls", "Pictures in hand", registry=registry)
+        self.pictures = Counter(
+            "facecue_pictures", "Calls for faces ended", ["transport", "code"], registry=registry
+        )
+        self.picture_seconds = Histogram(
+            "facecue_picture_seconds",
+            "Decoding a picture and finding its faces",
+            registry=registry,
+            buckets=_SECONDS,
+        )

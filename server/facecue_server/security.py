@@ -3,7 +3,7 @@
 import ipaddress
 import socket
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
@@ -39,6 +39,12 @@ class Security:
             raise SettingError("--certificate and --key go together")
         if self.plaintext and self.certificate:
             raise SettingError("--plaintext has no use for a certificate")
+
+    def covering(self, other: Endpoint) -> "Security":
+        """For a server with another port: if that is open to other machines, both are protected."""
+        if other.is_loopback:
+            return self
+        return replace(self, folder=self.folder or credentials.default_folder())
 
     def load(self, listen: Endpoint) -> tuple[str, Identity | None]:
         """The token, which may be empty, and the identity for TLS."""

@@ -10,11 +10,11 @@ import grpc
 from facecue_common.v1 import attention_pb2 as pb
 from facecue_common.v1 import attention_pb2_grpc as pb_grpc
 from facecue_common.wire import ORDERLY_END
-from facecue_server.capacity import RefusalError
+from facecue_server.capacity import MESSAGE_BYTES, RefusalError
 from facecue_server.session import Session, Shared
 
 #: A message may quote what the client sent, and gRPC drops a status that is too long.
-_LONGEST_MESSAGE = 400
+LONGEST_MESSAGE = 400
 _STOPPING = "the server is stopping"
 
 _log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ class AttentionService(pb_grpc.AttentionServiceServicer):
     def Attend(  # noqa: N802
         self, requests: Iterator[pb.AttendRequest], context: grpc.ServicerContext
     ) -> Iterator[pb.AttendResponse]:
-        session = Session(requests, context, self._shared)
+        session = Session(map(_within_limit, requests), context, self._shared)
         code, message = grpc.StatusCode.CANCELLED, ""
         try:
             if context.add_callback(session.close):
@@ -40,7 +40,7 @@ class AttentionService(pb_grpc.AttentionServiceServicer):
             if context.is_active():
                 code = grpc.StatusCode.OK
         except RefusalError as refusal:
-            code, message = refusal.code, str(refusal)[:_LONGEST_MESSAGE]
+            code, message = refusal.code, str(refusal)[:LONGEST_MESSAGE]
         finally:
             session.close()
             with self._lock:
@@ -84,6 +84,16 @@ class AttentionService(pb_grpc.AttentionServiceServicer):
             _log.warning("%s: %s, then %s: %s", peer_name(session.peer), work, code.name, message)
         else:
             _log.info("%s: %s", peer_name(session.peer), work)
+
+
+def _within_limit(request: pb.AttendRequest) -> pb.AttendRequest:
+    """gRPC has one limit for all of a server's calls, and a whole picture file needs more."""
+    if request.ByteSize() > MESSAGE_BYTES:
+        raise RefusalError(
+            grpc.StatusCode.RESOURCE_EXHAUSTED,
+            f"a message may have at most {MESSAGE_BYTES:,} bytes: send chunks",
+        )
+    return request
 
 
 def peer_name(peer: str) -> str:

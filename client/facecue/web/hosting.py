@@ -24,8 +24,6 @@ _HEADERS = [
     ("Referrer-Policy", "no-referrer"),
     ("X-Content-Type-Options", "nosniff"),
 ]
-#: How long requests in hand may take once the server is closed. Docker kills after 10 s.
-_GRACE_SECONDS = 8
 
 
 class WebServer:
@@ -36,6 +34,7 @@ class WebServer:
         tls: the PEM files of a certificate chain and of its key.
         head_seconds: a connection that starts no request is dropped after this long, or at most
             twice as long.
+        grace_seconds: how long requests in hand may take once the server is closed.
     """
 
     def __init__(
@@ -46,6 +45,7 @@ class WebServer:
         *,
         tls: tuple[Path, Path] | None = None,
         head_seconds: float = 10,
+        grace_seconds: int = 8,
     ) -> None:
         certificate, key = map(str, tls) if tls else (None, None)
         config = uvicorn.Config(
@@ -60,7 +60,7 @@ class WebServer:
             proxy_headers=False,
             server_header=False,
             headers=_HEADERS,
-            timeout_graceful_shutdown=_GRACE_SECONDS,
+            timeout_graceful_shutdown=grace_seconds,
             ssl_certfile=certificate,
             ssl_keyfile=key,
         )
