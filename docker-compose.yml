@@ -31,7 +31,11 @@ services:
       # For the health check and the containers beside it, which may not reach the published port.
       - --advertise=server
       - --connection-file=/connection/server
-    ports: ["50000:50000"]
+      - --http=0.0.0.0:8080
+    # Docker's rules come before the host's firewall, so other machines are let in only on request.
+    ports:
+      - "${FACECUE_PUBLISH:-127.0.0.1}:50000:50000"
+      - "${FACECUE_PUBLISH:-127.0.0.1}:${FACECUE_HTTP_PORT:-50080}:8080"
     volumes:
       - credentials:/credentials
       - connection:/connection

@@ -34,6 +34,16 @@ def test_the_health_check_does_not_depend_on_the_published_port(monkeypatch):
     assert _parser(command).parse_args(command).advertise == ["attic", "server"]
 
 
+@pytest.mark.parametrize(
+    ("named", "address"), [("", "127.0.0.1"), ("192.0.2.7", "192.0.2.7"), ("[::1]", "::1")]
+)
+def test_ports_are_published_on_loopback_unless_an_address_is_named(monkeypatch, named, address):
+    monkeypatch.setenv("FACECUE_PUBLISH", named)
+    found = services("--profile=camera").values()
+    ports = [(p["host_ip"], p["target"]) for service in found for p in service.get("ports", ())]
+    assert ports == [(address, 50000), (address, 8080)]
+
+
 def test_only_the_server_sees_its_key():
     holders = [
         name
