@@ -7,10 +7,10 @@ pixels apart share their cells, so a linear filter can run over a whole pyramid 
 """
 
 import cv2
-import numba
 import numpy as np
 
 from facecue_common.arrays import Array, Image
+from facecue_common.kernels import kernel
 
 SIDE, STRIDE, CELLS = 20, 2, 8
 #: A window's coefficients, by scale (2 x 2, 4 x 4), orientation (vertical, horizontal, diagonal),
@@ -22,7 +22,7 @@ _FAINT = 0.3
 #: Windows filtered at once; their sums stay in the first-level cache.
 _BLOCK = 1024
 
-_kernel = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+_kernel = kernel(fastmath=True, error_model="numpy")
 
 
 def _mirror() -> Array:

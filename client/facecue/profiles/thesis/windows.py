@@ -1,9 +1,9 @@
 """Masked, histogram-equalised 19 x 19 windows (Jones, 3.4)."""
 
 import numpy as np
-from numba import njit
 
 from facecue_common.arrays import Array, Image
+from facecue_common.kernels import kernel
 
 SIDE = 19
 #: Pixels masked at both ends of each row: a little hair, and the background beside the chin.
@@ -57,7 +57,7 @@ def _layout(image: Image, tops: Array, lefts: Array) -> tuple[Array, Array, Arra
     )
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _slide(
     pixels: Array,
     starts: Array,
