@@ -1,23 +1,35 @@
 """The public entry point."""
 
+import contextlib
+import logging
+import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+import weakref
+from collections.abc import Generator, Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import cv2
 
 from facecue.face import Face
-from facecue.inputs import as_image
-from facecue.link.base import Server, Stream
+from facecue.inputs import as_image, check_many, detached, from_rgb
+from facecue.link.base import Link, Server, Stream
 from facecue.pipeline import Pipeline, choose_model
-from facecue.stats import Stats
-from facecue_common.errors import SettingError
+from facecue.stats import Stats, StatsPool
+from facecue_common.arrays import Image
+from facecue_common.cores import usable_cores
+from facecue_common.errors import ServerError, SettingError
 from facecue_common.model_files import Model
 from facecue_common.pyramid import Pyramid
 
+#: The process that made each open link to a server. A fork inherits these entries.
+_connected: dict[Link, int] = {}
+
+_log = logging.getLogger(__name__)
+
 
 class Detector:
-    """Finds faces in pictures and video. One detector can serve several threads.
+    """Finds faces in pictures and video. Threads can share one, and it can be pickled.
 
     Args:
         profile: `fast`, `thesis` or `multiview`; by default that of `model`, or else `fast`.
@@ -31,6 +43,7 @@ class Detector:
         threads: the most compute threads to use. OpenCV and BLAS have only process-wide limits, so
             giving a number sets those too.
         options: settings of the attention method and the profile, by name.
+        rgb: arrays hold RGB or RGBA, not OpenCV's BGR or BGRA.
         stop: once this is set, a lost server is no longer waited for.
     """
 
@@ -46,75 +59,74 @@ class Detector:
         threads: int | None = None,
         *,
         options: Mapping[str, float] | None = None,
+        rgb: bool = False,
         stop: threading.Event | None = None,
     ) -> None:
-        if threads is not None:
-            _limit_threads(threads)
-        server = Server(server) if isinstance(server, str) else server
-        self.pipeline = Pipeline(
-            choose_model(profile, model),
-            attention,
-            server,
-            threshold,
-            min_face,
-            max_face,
-            threads,
-            options,
-            stop,
-        )
-        self._lock = threading.Lock()
-        self._closed = False
-        self._idle: list[tuple[Stream, Stats]] = []
-        self._stats: list[Stats] = []
+        chosen = choose_model(profile, model)
+        settings = {
+            "attention": attention,
+            "server": Server(server) if isinstance(server, str) else server,
+            "threshold": threshold,
+            "min_face": min_face,
+            "max_face": max_face,
+            "threads": threads,
+            "options": dict(options or {}),
+        }
+        # A shipped model travels by name. Any other travels whole, as its folder may not last.
+        self._set_up(chosen.profile, None if model is None else chosen, rgb, settings, stop)
         try:
             # Opened now, so that a server that can't be reached is an error at the start.
-            self._idle.append((self.pipeline.open(), self.new_stats()))
+            self._check_usable()
+            self._idle.append(self.pipeline.open())
         except BaseException:
             self.close()
             raise
 
     def detect(self, image: object) -> list[Face]:
-        """The faces, best first, in a BGR or grey array, a PIL image or a picture file."""
-        picture = Pyramid(as_image(image))
-        with self._lock:
-            self._check_open()
-            idle = self._idle.pop() if self._idle else None
-        stream, stats = idle or (self.pipeline.open(), self.new_stats())
-        try:
-            stream.send(picture)
-            found = self.pipeline.classify(picture, stream.receive(), stats)
-        except BaseException:
-            stream.close()
-            raise
-        self._idle.append((stream, stats))
-        return self.pipeline.faces(picture, found)
+        """The faces, best first, in an array, a PIL image, or a file's path, bytes or object."""
+        return self._detect(as_image(image, self._rgb))
 
-    def track(self, frames: Iterable[object]) -> Iterator[list[Face]]:
-        """The faces in each frame of a video, each with a `track` number that follows it."""
-        from facecue.tracking.sequence import track_frames
+    def detect_many(self, items: Iterable[object]) -> Generator[list[Face], None, None]:
+        """What `detect` gives for each item, in order, worked out on all cores or on `threads`.
 
-        self._check_open()
-        return track_frames(self.pipeline, frames, self.new_stats())
+        Only a few items are taken ahead of the results. A bad one raises when its turn comes.
+        """
+        from facecue_common.parallel import map_in_order
+
+        self._check_usable()
+        check_many(items, "detect_many")
+        return map_in_order(
+            lambda item: self._detect(as_image(item)),
+            (detached(item, self._rgb) for item in items),
+            self.pipeline.settings.threads or usable_cores(),
+        )
+
+    def track(
+        self, frames: Iterable[object] | str | os.PathLike[str]
+    ) -> Generator[list[Face], None, None]:
+        """The faces in each frame of a video, each with a `track` number that follows it.
+
+        Args:
+            frames: pictures as `detect` takes them, or a video's path or URL.
+        """
+        self._check_usable()
+        if isinstance(frames, str | os.PathLike):
+            return self._track_video(frames)
+        check_many(frames, "track")
+        return self._track(from_rgb(frames) if self._rgb else frames)
 
     @property
     def stats(self) -> Stats:
         """The work done so far."""
-        return sum(self._stats, Stats())
+        return self._stats.total()
 
     def new_stats(self) -> Stats:
         """Counters for one thread's use, which `stats` includes."""
-        stats = Stats()
-        self._stats.append(stats)
-        return stats
+        return self._stats.take()
 
     def close(self) -> None:
         """Release the connection to the server, if there is one."""
-        with self._lock:
-            self._closed = True
-            idle, self._idle = self._idle, []
-        for stream, _ in idle:
-            stream.close()
-        self.pipeline.link.close()
+        self._release()
 
     def __enter__(self) -> "Detector":
         return self
@@ -122,9 +134,108 @@ class Detector:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _check_open(self) -> None:
-        if self._closed:
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._made_from
+
+    def __setstate__(self, made_from: tuple[Any, ...]) -> None:
+        # This must not connect: an error here would kill a `Pool`'s worker and hang its `map`.
+        self._set_up(*made_from)
+
+    def __copy__(self) -> "Detector":
+        """Unlike a pickled one, this copy shares the connection and the statistics."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _original=self)
+        return twin
+
+    def _set_up(
+        self,
+        profile: str,
+        model: Model | None,
+        rgb: bool,
+        settings: Mapping[str, Any],
+        stop: threading.Event | None = None,
+    ) -> None:
+        self._made_from = profile, model, rgb, settings
+        if settings["threads"] is not None:
+            _limit_threads(settings["threads"])
+        self.pipeline = Pipeline(choose_model(profile, model), **settings, stop=stop)
+        self._rgb, self._remote = rgb, settings["server"] is not None
+        self._stats = StatsPool()
+        # No lock guards this list, since a fork could catch one held: `pop` and `append` suffice.
+        self._idle: list[Stream] = []
+        if self._remote:
+            _connected[self.pipeline.link] = os.getpid()
+        # Nobody closes the copies that a process pool unpickles, so being dropped closes too.
+        self._release = weakref.finalize(self, _release, self.pipeline.link, self._idle)
+        self._release.atexit = False
+
+    def _detect(self, image: Image) -> list[Face]:
+        self._check_usable()
+        picture = Pyramid(image)
+        stream = _pop(self._idle) or self.pipeline.open()
+        try:
+            with self._stats.borrowed() as stats:
+                stream.send(picture)
+                found = self.pipeline.classify(picture, stream.receive(), stats)
+        except BaseException:
+            stream.close()
+            raise
+        self._idle.append(stream)
+        return self.pipeline.faces(picture, found)
+
+    def _track(self, frames: Iterable[object]) -> Generator[list[Face], None, None]:
+        from facecue.tracking.sequence import track_frames
+
+        with self._stats.borrowed() as stats:
+            yield from track_frames(self.pipeline, frames, stats)
+
+    def _track_video(self, source: str | os.PathLike[str]) -> Generator[list[Face], None, None]:
+        with contextlib.closing(_decoded(source, self.pipeline.settings.threads)) as images:
+            yield from self._track(images)
+
+    def _check_usable(self) -> None:
+        if not self._release.alive:
             raise SettingError("this detector has been closed")
+        if self._remote and set(_connected.values()) - {os.getpid()}:
+            raise ServerError(
+                "this process was forked while a detector with a server was open, and gRPC does "
+                'not survive that: start processes with multiprocessing.get_context("spawn"), or '
+                "before making the detector"
+            )
+
+
+def _release(link: Link, idle: list[Stream]) -> None:
+    # In a fork, the connection is still the parent's.
+    if _connected.get(link, os.getpid()) == os.getpid():
+        while stream := _pop(idle):
+            stream.close()
+        link.close()
+        _connected.pop(link, None)
+
+
+def _pop(streams: list[Stream]) -> Stream | None:
+    try:
+        return streams.pop()
+    except IndexError:
+        return None
+
+
+def _decoded(source: str | os.PathLike[str], threads: int | None) -> Generator[Image, None, None]:
+    """Every frame of a file, or always the newest of a live stream."""
+    from facecue.video.files import open_video
+    from facecue.video.live import LiveSource, Outage
+
+    if isinstance(source, str) and "://" in source:
+        with LiveSource(source, threads) as live:
+            for item in live:
+                if isinstance(item, Outage):
+                    _log.warning("facecue: %s", item.message)
+                else:
+                    yield item.image
+    else:
+        with open_video(Path(source), threads) as frames:
+            for frame in frames:
+                yield frame.image
 
 
 def _limit_threads(threads: int) -> None:

@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
 
 from facecue.face import VIEWS, Face, view_of
@@ -126,11 +127,17 @@ def choose_model(profile: str | None, model: str | Path | Model | None) -> Model
     """A model names its own profile; without one, the profile's shipped model is used."""
     if model is None:
         profile_class(profile or "fast")
-        return load_model(SHIPPED / (profile or "fast"))
+        return _load_shipped(profile or "fast")
     chosen = model if isinstance(model, Model) else load_model(Path(model))
     if profile not in (None, chosen.profile):
         raise SettingError(f"the model is for the {chosen.profile} profile, not for {profile}")
     return chosen
+
+
+@cache
+def _load_shipped(profile: str) -> Model:
+    """Read once: a process pool makes a detector afresh for each task."""
+    return load_model(SHIPPED / profile)
 
 
 def _attention_weights(model: Model) -> Part:

@@ -1,5 +1,7 @@
 """Counts of the work done."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 
 
@@ -19,3 +21,31 @@ class Stats:
 
     def __add__(self, other: "Stats") -> "Stats":
         return Stats(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+
+class StatsPool:
+    """Counters for several threads, each of which adds to its own without a lock."""
+
+    def __init__(self) -> None:
+        self._all: list[Stats] = []
+        self._spare: list[Stats] = []
+
+    def take(self) -> Stats:
+        """New counters, to keep."""
+        self._all.append(stats := Stats())
+        return stats
+
+    @contextlib.contextmanager
+    def borrowed(self) -> Iterator[Stats]:
+        """Counters to add to for a while. There are never more than were once in use together."""
+        try:
+            stats = self._spare.pop()
+        except IndexError:
+            stats = self.take()
+        try:
+            yield stats
+        finally:
+            self._spare.append(stats)
+
+    def total(self) -> Stats:
+        return sum(self._all, Stats())

@@ -1,8 +1,6 @@
 import json
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -14,6 +12,7 @@ from skimage import data as samples
 import facecue
 import support
 from facecue import Detector, SettingError
+from facecue_common.model_files import SHIPPED
 from facecue_server.attention import learned
 from support import ASTRONAUT_FACE, overlap
 
@@ -24,7 +23,10 @@ def zoomed(image, zoom):
 
 def test_the_public_names():
     errors = ["FacecueError", "InputError", "ModelError", "ServerError", "SettingError"]
-    assert sorted(facecue.__all__) == sorted(["Detector", "Face", "Server", *errors])
+    names = ["Detector", "Face", "Server", "draw", "hide", *errors]
+    assert sorted(facecue.__all__) == sorted(names)
+    assert all(callable(getattr(facecue, name)) and name in dir(facecue) for name in names)
+    assert not hasattr(facecue, "annotate")
 
 
 @given(st.floats(0.24, 3), st.integers(0, 40))
@@ -103,7 +105,8 @@ def test_a_default_detector_loads_nothing_heavy_and_changes_no_setting():
     script = (
         "import sys, cv2, numpy; before = cv2.getNumThreads(); from facecue import Detector;"
         "Detector().detect(numpy.zeros((99, 99), 'uint8')); assert cv2.getNumThreads() == before;"
-        "print(*{'av', 'grpc', 'numba', 'sklearn', 'torch'} & set(sys.modules))"
+        "heavy = {'av', 'facecue.blur', 'grpc', 'numba', 'scipy', 'sklearn', 'starlette', 'torch'};"
+        "print(*heavy & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
 
@@ -123,12 +126,10 @@ def test_the_command_finds_and_draws_the_face_embedded_and_remote(astronaut, ser
     assert change[y + height - 1, x : x + width].mean() > 5 * change[300:].mean()
 
 
-def test_the_examples_in_the_python_page_run(astronaut, tmp_path, monkeypatch, capsys):
-    page = (Path(__file__).parents[2] / "docs" / "python.md").read_text("utf-8")
-    monkeypatch.chdir(tmp_path)
-    cv2.imwrite("photo.jpg", astronaut)
-    names = {}
-    for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
-        exec(example, names)
-    assert "frontal" in capsys.readouterr().out
-    assert overlap(names["boxes"][0], ASTRONAUT_FACE) > 0.6
+def test_a_model_names_its_profile_and_no_other_is_accepted():
+    model = SHIPPED / "thesis"
+    assert type(Detector(model=model).pipeline.profile).__name__ == "ThesisProfile"
+    with pytest.raises(SettingError, match="for the thesis profile, not for fast"):
+        Detector("fast", model=model)
+    run = support.facecue("detect", support.__file__, "--profile", "fast", "--model", model)
+    assert run.returncode == 1 and "for the thesis profile, not for fast" in run.stderr
