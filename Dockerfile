@@ -5,15 +5,11 @@ WORKDIR /source
 RUN python3 -m venv --without-pip /opt/facecue && python3 -m venv /opt/installer
 ENV PIP_NO_CACHE_DIR=1 PIP_PYTHON=/opt/facecue/bin/python
 
-# The image serves and detects, so it leaves out the libraries that only train and plot.
-COPY pyproject.toml .
-RUN python3 -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'], sep='\n')" \
-      | grep -vE '^(scikit-learn|scipy|matplotlib)\b' > requirements.txt \
-    && /opt/installer/bin/pip install -r requirements.txt \
-    && find /opt/facecue -type d -name tests -prune -exec rm -r {} +
-
+# The image serves and detects, with every profile. Name more extras to train or evaluate in it.
+ARG EXTRAS=papers
 COPY . .
-RUN /opt/installer/bin/pip install --no-deps .
+RUN /opt/installer/bin/pip install ".[$EXTRAS]" \
+    && find /opt/facecue -type d -name tests -prune -exec rm -r {} +
 
 
 FROM $BASE
@@ -22,7 +18,7 @@ COPY --from=build /opt/facecue /opt/facecue
 RUN useradd --uid 1000 --no-create-home facecue \
     && mkdir --mode 1777 /credentials /connection /output
 USER 1000
-ENV PATH=/opt/facecue/bin:$PATH PYTHONUNBUFFERED=1 \
+ENV PATH=/opt/facecue/bin:$PATH PYTHONUNBUFFERED=1 ORT_DISABLE_TELEMETRY=1 \
     HOME=/tmp NUMBA_CACHE_DIR=/tmp/numba XDG_CONFIG_HOME=/credentials
 EXPOSE 50000
 ENTRYPOINT ["facecue"]
