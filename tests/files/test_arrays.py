@@ -61,7 +61,7 @@ def test_the_callers_pixels_are_left_alone(detector, portrait):
         (np.zeros((0, 60), np.uint8), "no pixels"),
         (np.broadcast_to(np.uint8(0), (20_000, 20_000)), "250 megapixels"),
         (None, "failed read"),
-        (b"\xff\xd8", "not bytes"),
+        (b"\xff\xd8\xff", "the picture is truncated"),
     ],
 )
 def test_what_is_ambiguous_gets_a_message(detector, picture, message):

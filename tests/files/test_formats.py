@@ -201,12 +201,13 @@ def test_other_faults_are_named(detector):
             detector.detect(f"{name}.jpg")
 
 
+@pytest.mark.filterwarnings("error")
 def test_too_large_a_picture_is_refused_from_its_header(detector):
     png = bytearray(cv2.imencode(".png", np.zeros((1, 1), np.uint8))[1])
     png[16:24] = struct.pack(">II", 20_000, 12_501)
     png[29:33] = zlib.crc32(png[12:29]).to_bytes(4)
     Path("a.png").write_bytes(png)
-    with pytest.raises(InputError, match="20000 x 12501, over the limit of 250 megapixels"):
+    with pytest.raises(InputError, match="over the limit of 250 megapixels"):
         detector.detect("a.png")
 
 

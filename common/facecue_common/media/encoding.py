@@ -8,15 +8,19 @@ from typing import Any
 
 import av
 import cv2
+import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from facecue_common.arrays import Image
 from facecue_common.errors import InputError
-from facecue_common.media.decoding import Sound, SoundTrack, VideoFrame
+from facecue_common.media.footage import Sound, SoundTrack, VideoFrame
 
 #: Ticks a second: a whole number of them fills a frame at each common rate, 23.976 and 29.97 too.
 _TICKS = 120_000
-_QUALITY = {"preset": "veryfast", "crf": "20"}
+#: MP4 gives a frame 31 bits of ticks, so a long file, which may hold long gaps, gets coarser ones.
+_MOST_TICKS, _COARSE_TICKS = 2**31 - 2**20, 12_000
+#: With B-frames, a file whose last frames are long states the wrong length.
+_QUALITY = {"preset": "veryfast", "crf": "20", "bf": "0"}
 #: A live recording is written in pieces of a second, so that it plays even after a power cut.
 _LIVE_FILE = {"movflags": "frag_keyframe+delay_moov+hybrid_fragmented", "flush_packets": "1"}
 _AAC_RATES = {8000, 11025, 16000, 22050, 24000, 32000, 44100, 48000}
@@ -37,16 +41,34 @@ def _refusals() -> Iterator[None]:
         raise InputError(f"its picture or sound can't be put in an MP4 file ({cause})") from error
 
 
+class _Timeline:
+    """The copy's times: the source's from an origin, less any gap too long for MP4 to hold."""
+
+    def __init__(self, origin: float, longest: float) -> None:
+        self._origin, self._latest, self.longest = origin, origin, longest
+        self._gaps: list[tuple[float, float]] = []
+
+    def at(self, time: float) -> float:
+        if (gap := time - self._latest) > self.longest:
+            self._gaps.append((time - gap / 2, gap - self.longest / 2))
+        self._latest = max(self._latest, time)
+        return time - self._origin - sum(cut for middle, cut in self._gaps if time > middle)
+
+
 class Encoder:
-    """An MP4 file, which takes its size, colours and sound tracks from its first frame."""
+    """An MP4 file, which takes its colours and sound tracks from its first frame.
+
+    It is as large as the footage's largest frame. Any other is scaled to fit, between black bars.
+    """
 
     @_refusals()
     def __init__(
         self, path: Path, first: VideoFrame, threads: int | None = None, live: bool = False
     ) -> None:
         footage, picture = first.footage, first.picture
-        self._origin = first.time if live else 0
-        self._shape, self._threads = first.image.shape[:2], threads
+        width, height = map(max, first.size, footage.upright_size(*footage.largest))
+        self._size, self._pixel_shape, self._threads = (width, height), first.pixel_shape, threads
+        self._ticks = _TICKS if footage.length * _TICKS < _MOST_TICKS else _COARSE_TICKS
         self._converter, self._tick = VideoReformatter(), -1
         self._matrix = _MATRICES.get(picture.colorspace, Colorspace.ITU601)
         #: Frames and bytes encoded so far.
@@ -56,9 +78,9 @@ class Encoder:
         self._video = self._file.add_stream("libx264", footage.rate, options)
         codec = self._video.cctx
         # H.264 in the form that all players take needs even sides.
-        codec.height, codec.width = (side + side % 2 for side in self._shape)
-        codec.time_base = self._video.time_base = Fraction(1, _TICKS)
-        codec.sample_aspect_ratio = footage.pixel_shape ** (-1 if footage.transposed else 1)
+        codec.width, codec.height = (side + side % 2 for side in self._size)
+        codec.time_base = self._video.time_base = Fraction(1, self._ticks)
+        codec.sample_aspect_ratio = self._pixel_shape
         codec.pix_fmt, codec.color_range = "yuv420p", ColorRange.MPEG
         codec.color_primaries, codec.color_trc = picture.color_primaries, picture.color_trc
         # An untagged source stays untagged, so that a player guesses the same for both.
@@ -66,13 +88,20 @@ class Encoder:
         codec.thread_count, codec.thread_type = threads or 0, "SLICE" if live else "FRAME"
         self._sound = [self._add_sound(track) for track in footage.sound_tracks]
         self._sound_ticks: dict[int, int] = {}
+        self._resamplers: dict[tuple[object, ...], av.AudioResampler] = {}
+        finest = max([self._ticks, *(stream.cctx.sample_rate for stream in self._sound)])
+        self._timeline = _Timeline(first.time if live else 0, _MOST_TICKS / finest)
+
+    def holds(self, frame: VideoFrame) -> bool:
+        """Whether a frame can be written without shrinking it."""
+        return all(own <= room for own, room in zip(frame.size, self._size, strict=True))
 
     @_refusals()
     def write(self, frame: VideoFrame, image: Image) -> None:
         """Add `image` at the frame's time, with the frame's sound."""
-        height, width = self._shape
-        if image.shape[:2] != self._shape:
-            image = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
+        width, height = self._size
+        if (image.shape[1::-1], frame.pixel_shape) != (self._size, self._pixel_shape):
+            image = _fitted(image, float(frame.pixel_shape / self._pixel_shape), width, height)
         if height % 2 or width % 2:
             image = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
         picture = self._converter.reformat(
@@ -82,12 +111,13 @@ class Encoder:
             dst_color_range=ColorRange.MPEG,
             threads=self._threads,
         )
-        picture.pts = self._tick = max(round((frame.time - self._origin) * _TICKS), self._tick + 1)
-        picture.time_base, picture.duration = Fraction(1, _TICKS), round(frame.duration * _TICKS)
+        self._tick = max(round(self._timeline.at(frame.time) * self._ticks), self._tick + 1)
+        picture.pts, picture.time_base = self._tick, Fraction(1, self._ticks)
+        picture.duration = round(min(frame.duration, self._timeline.longest) * self._ticks)
         self._mux(self._video.encode(picture))
         self.frames += 1
         for sound in frame.sound:
-            self._write_sound(sound, frame.footage.sound_tracks[sound.track])
+            self._write_sound(sound)
 
     @_refusals()
     def close(self) -> None:
@@ -106,18 +136,41 @@ class Encoder:
         layout = {1: "mono", 6: "5.1"}.get(track.channels, "stereo")
         return self._file.add_stream("aac", rate, layout=layout)
 
-    def _write_sound(self, sound: Sound, track: SoundTrack) -> None:
-        stream, content, time = self._sound[sound.track], sound.content, sound.time - self._origin
+    def _write_sound(self, sound: Sound) -> None:
+        stream, content = self._sound[sound.track], sound.content
+        time = self._timeline.at(sound.time)
         if isinstance(content, av.Packet):
             tick = round(time / float(content.time_base))
             tick = max(tick, self._sound_ticks.get(sound.track, tick - 1) + 1)
             content.pts = content.dts = self._sound_ticks[sound.track] = tick
             content.stream = stream
             self._mux([content])
-        else:
-            content.pts, content.time_base = round(time * track.rate), Fraction(1, track.rate)
-            self._mux(stream.encode(content))
+            return
+        # Broadcasts change their rate and channels on the way, and a resampler takes only one kind.
+        rate, codec = content.sample_rate, stream.cctx
+        kind = (sound.track, rate, content.format.name, content.layout.name)
+        if kind not in self._resamplers:
+            self._resamplers[kind] = av.AudioResampler("fltp", codec.layout, codec.sample_rate)
+        content.pts, content.time_base = round(time * rate), Fraction(1, rate)
+        for samples in self._resamplers[kind].resample(content):
+            samples.pts = max(
+                round(time * codec.sample_rate), self._sound_ticks.get(sound.track, 0)
+            )
+            samples.time_base = Fraction(1, codec.sample_rate)
+            self._sound_ticks[sound.track] = samples.pts + samples.samples
+            self._mux(stream.encode(samples))
 
     def _mux(self, packets: "list[av.Packet[Any]]") -> None:
         self.size += sum(packet.size for packet in packets)
         self._file.mux(packets)
+
+
+def _fitted(image: Image, stretch: float, width: int, height: int) -> Image:
+    """The image, first made `stretch` times as wide, as large as fits in the middle of a frame."""
+    rows, columns = image.shape[0], image.shape[1] * stretch
+    scale = min(width / columns, height / rows)
+    w, h = max(round(columns * scale), 1), max(round(rows * scale), 1)
+    left, top, whole = (width - w) // 2, (height - h) // 2, np.zeros((height, width, 3), np.uint8)
+    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
+    whole[top : top + h, left : left + w] = cv2.resize(image, (w, h), interpolation=method)
+    return whole

@@ -12,15 +12,19 @@ if TYPE_CHECKING:
     import PIL.Image
 
 MAX_PIXELS = 250_000_000
-#: Pillow's pixels are copied this many at a time, so that no second whole copy is made.
-_BAND_PIXELS = 1 << 22
+#: Pillow's pixels are copied this many at a time, which stay in the processor's cache.
+_BAND_PIXELS = 1 << 17
+
+
+class TooLargeError(InputError):
+    """A picture or a frame has more than `MAX_PIXELS`."""
 
 
 def check_size(width: int, height: int, name: object = "the picture") -> None:
     if not width or not height:
         raise InputError(f"{name} has no pixels: it is {width} x {height}")
     if width * height > MAX_PIXELS:
-        raise InputError(
+        raise TooLargeError(
             f"{name} is {width} x {height}, over the limit of {MAX_PIXELS // 10**6} megapixels"
         )
 
