@@ -1,12 +1,21 @@
+import base64
+import re
+import signal
+import time
+from dataclasses import replace
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
+import cv2
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from cameras import PASSWORD, PATIENCE, HttpCamera, Running, until
+from facecue import Face
 from facecue.web.screens import Screen
 from facecue.web.server import ViewServer
+from facecue_common.boxes import iou
 from facecue_common.errors import SettingError
 from footage import walk, write_clip
 
@@ -56,7 +65,7 @@ def test_the_page_shows_each_source_and_its_switches_work(page):
         broken.state = "on"
         expect(second.locator(".faces")).to_have_text("1")
         run.process.kill()
-        expect(first.locator("p")).to_have_text("facecue has stopped")
+        expect(first.locator("p")).to_contain_text("facecue has stopped")
 
 
 def test_a_file_is_shown_and_its_name_stays_text(page, tmp_path):
@@ -65,6 +74,102 @@ def test_a_file_is_shown_and_its_name_stays_text(page, tmp_path):
         page.goto(address_of(run))
         expect(page.locator("h2")).to_have_text(str(path))
         expect(page.locator(".faces")).to_have_text("1")
+
+
+def test_a_silent_camera_and_a_suspended_process_are_marked_with_their_causes(page):
+    with HttpCamera() as camera, Running(camera.url, "--view") as run:
+        page.goto(address_of(run))
+        panel = page.locator("section")
+        expect(panel).to_have_attribute("data-status", "playing")
+        run.process.send_signal(signal.SIGSTOP)
+        expect(panel.locator("p")).to_contain_text("facecue is not answering")
+        expect(panel.locator(".delay")).to_have_text("\N{EN DASH}")
+        run.process.send_signal(signal.SIGCONT)
+        expect(panel).to_have_attribute("data-status", "playing")
+        camera.state = "silent"
+        expect(panel.locator("p")).to_contain_text(re.compile("source is silent|is down"))
+
+
+class Still:
+    """In place of a `Screen`: one black picture, which is always `age` seconds old."""
+
+    def __init__(self, *faces):
+        self.faces, self.age, self.more = faces, 0, {}
+
+    def describe(self, after, saliency, wait):
+        state = {"status": "playing", "name": "still", "version": 1, **self.more}
+        state["arrived"] = time.time() - self.age
+        if after == 1:
+            return state
+        jpeg = cv2.imencode(".jpg", np.zeros((360, 640, 3), np.uint8))[1]
+        picture = {"width": 640, "height": 360, "picture": base64.b64encode(jpeg).decode()}
+        return state | picture | {"faces": [f.to_record() for f in self.faces], "targets": []}
+
+
+def test_a_picture_is_stale_before_it_is_two_seconds_old(page):
+    with ViewServer([still := Still()]) as view:
+        # The page's clock stands still, so that only the server says how old the picture is.
+        page.add_init_script("performance.now = () => 0")
+        page.goto(view.url)
+        panel = page.locator("section")
+        expect(panel).to_have_attribute("data-status", "playing")
+        still.age, still.more = 1.7, {"message": "the server is lost"}
+        expect(panel.locator("p")).to_have_text("This picture is 2 s old: the server is lost")
+        expect(panel).to_have_attribute("data-status", "stale")
+
+
+def test_the_page_comes_back_after_a_dropped_connection_and_tells_a_restart_from_one(page):
+    with ViewServer([Still()]) as view:
+        page.goto(view.url)
+        panel = page.locator("section")
+        expect(panel).to_have_attribute("data-status", "playing")
+        page.context.set_offline(True)
+        expect(panel.locator("p")).to_contain_text("Trying again")
+        page.context.set_offline(False)
+        expect(panel).to_have_attribute("data-status", "playing")
+    with ViewServer([Still()], view.endpoint.port):
+        expect(panel.locator("p")).to_contain_text("open its new address")
+
+
+def test_landmarks_are_drawn_in_the_legends_colour_and_a_still_picture_obeys_the_switch(page):
+    points = (240, 140), (320, 140), (280, 180), (250, 220), (310, 220)
+    plain = Face((200, 80, 160, 190), 0.9, "profile", 70.0, 1)
+    with ViewServer([Still(plain), Still(replace(plain, landmarks=points))]) as view:
+        page.goto(view.url)
+        without, marked = page.locator("section").nth(0), page.locator("section").nth(1)
+
+        def in_legend(name):
+            colour = page.locator(f"footer .{name}").evaluate("(i) => getComputedStyle(i).color")
+            return [int(level) for level in colour[4:-1].split(",")][::-1]
+
+        until(lambda: count(without, in_legend("profile")) > 500)
+        until(lambda: count(marked, in_legend("landmark")) > 40)
+        assert not count(without, in_legend("landmark"))
+        for switch in page.locator("header label").all_inner_texts():
+            expect(page.locator("footer b", has_text=switch)).to_be_visible()
+        page.get_by_label("Faces", exact=True).uncheck()
+        assert not count(marked, in_legend("landmark"))
+
+
+def test_no_label_covers_another(page):
+    place = "async (faces) => (await import('./labels.js')).placeLabels(faces, 640, 360)"
+
+    def labels(boxes):
+        placed = page.evaluate(place, [{"box": box, "widths": [130, 60, 30]} for box in boxes])
+        boxes = np.array([label["box"] for label in placed if label], float)
+        assert (iou(boxes, boxes) > 1e-9).sum() == len(boxes)
+        assert boxes.min() >= 0 and (boxes[:, :2] + boxes[:, 2:] <= (640, 360)).all()
+        return placed
+
+    with ViewServer([]) as view:
+        page.goto(view.url)
+        assert labels([(200, 100, 50, 60)]) == [{"wording": 0, "box": [199, 77, 130, 20]}]
+        assert all(labels([(20 + 45 * n, 100, 40, 50) for n in range(12)]))
+        for seed in range(10):
+            crowd = np.random.default_rng(seed).integers(
+                (0, 0, 10, 10), (580, 300, 60, 60), (60, 4)
+            )
+            labels(crowd.tolist())
 
 
 def test_only_the_printed_address_is_served():

@@ -1,6 +1,7 @@
 """The live view: a page that shows the sources as they are detected."""
 
 import threading
+import time
 from collections.abc import Sequence
 
 from starlette.exceptions import HTTPException
@@ -41,4 +42,8 @@ class ViewServer(PageServer):
                 400, "source and after must be a source's number and a version"
             ) from None
         wait = _WAIT if len(self._screens) <= _MOST_WAITING else 0
-        return JSONResponse(screen.describe(after, query.get("saliency") == "true", wait))
+        state = screen.describe(after, query.get("saliency") == "true", wait)
+        if "arrived" in state:
+            # Worked out here, since the page may be on a machine with another clock.
+            state["age"] = time.time() - state["arrived"]
+        return JSONResponse(state)
