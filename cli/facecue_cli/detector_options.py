@@ -30,6 +30,7 @@ def add_detector_options(parser: argparse.ArgumentParser) -> None:
         metavar="PX",
         help="largest face wanted (default: the whole frame)",
     )
+    add("--rotated", action="store_true", help="look for faces at any roll")
     add("--threads", type=int, metavar="N", help="most compute threads (default: all cores)")
     add_named_numbers(group, "a setting of the attention method or the profile, such as targets=30")
     add_link_options(parser)
@@ -41,7 +42,11 @@ def detector_arguments(args: argparse.Namespace) -> dict[str, Any]:
     given = {name: getattr(args, name) for name in names}
     if args.profile is _FAST:
         given["profile"] = None
-    return given | {"server": server_from(args), "options": dict(args.option)}
+    return given | {
+        "rotated": args.rotated,
+        "server": server_from(args),
+        "options": dict(args.option),
+    }
 
 
 def add_named_numbers(group: argparse._ActionsContainer, meaning: str) -> None:

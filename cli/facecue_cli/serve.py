@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--model",
         type=Path,
         metavar="DIR",
-        help="also offer this model's attention weights, and find the faces in pictures with it",
+        help="also offer this model's networks, and find the faces in pictures with it",
     )
     add("--threads", type=int, metavar="N", help="frames looked at side by side (default: cores)")
     add("--max-streams", type=int, default=Limits.streams, metavar="N", help="default: %(default)s")

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from facecue.alignment import align
 from facecue.detector import Detector
 from facecue.face import Face
 from facecue.link.base import Server
@@ -17,6 +18,7 @@ __all__ = [
     "Server",
     "ServerError",
     "SettingError",
+    "align",
     "draw",
     "hide",
 ]

@@ -32,7 +32,8 @@ class Detector:
     """Finds faces in pictures and video. Threads can share one, and it can be pickled.
 
     Args:
-        profile: `fast`, `thesis` or `multiview`; by default that of `model`, or else `fast`.
+        profile: `fast` (the default, unless `model` is another's), `accurate`, `thesis` or
+            `multiview`.
         attention: `learned`, `itti`, `motion` or `exhaustive`; by default the profile's own.
         server: an attention server's address or connection string. Without one, attention runs in
             this process.
@@ -43,6 +44,7 @@ class Detector:
         threads: the most compute threads to use. OpenCV and BLAS have only process-wide limits, so
             giving a number sets those too.
         options: settings of the attention method and the profile, by name.
+        rotated: look for faces at any roll, and not only within about 45 degrees of upright.
         rgb: arrays hold RGB or RGBA, not OpenCV's BGR or BGRA.
         stop: once this is set, a lost server is no longer waited for.
     """
@@ -59,6 +61,7 @@ class Detector:
         threads: int | None = None,
         *,
         options: Mapping[str, float] | None = None,
+        rotated: bool = False,
         rgb: bool = False,
         stop: threading.Event | None = None,
     ) -> None:
@@ -71,6 +74,7 @@ class Detector:
             "max_face": max_face,
             "threads": threads,
             "options": dict(options or {}),
+            "rotated": rotated,
         }
         # A shipped model travels by name. Any other travels whole, as its folder may not last.
         self._set_up(chosen.profile, None if model is None else chosen, rgb, settings, stop)

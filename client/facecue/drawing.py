@@ -13,7 +13,7 @@ _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
 def annotate(image: Image, faces: Iterable[Face]) -> Image:
-    """A BGR copy with each face's box, coloured by its view, a label, and an arrow for its yaw."""
+    """A BGR copy with each face's box, landmarks, label and yaw arrow, coloured by view."""
     canvas = cv2.cvtColor(image, cv2.COLOR_GRAY2BGR) if image.ndim == 2 else image.copy()
     for face in faces:
         x, y, width, height = face.box
@@ -22,6 +22,10 @@ def annotate(image: Image, faces: Iterable[Face]) -> Image:
         cv2.rectangle(canvas, (x, y), (x + width - 1, y + height - 1), colour, line)
         if face.yaw is not None:
             _arrow(canvas, face, face.yaw, colour, line)
+        for point in face.landmarks or ():
+            # In sixteenths of a pixel, from pixel centres, as OpenCV takes them.
+            centre = [round((value - 0.5) * 16) for value in point]
+            cv2.circle(canvas, centre, max(width // 3, 10), colour, cv2.FILLED, cv2.LINE_AA, 4)
         _label(canvas, face, colour)
     return canvas
 

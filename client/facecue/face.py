@@ -1,6 +1,7 @@
 """The one result type."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, TypeAlias
 
@@ -38,9 +39,7 @@ class Face:
         left, top, right, bottom = self.xyxy
         x, y = int(left * across), int(top * down)
         box = x, y, max(round(right * across) - x, 1), max(round(bottom * down) - y, 1)
-        points = self.landmarks and tuple(
-            (round(x * across, 1), round(y * down, 1)) for x, y in self.landmarks
-        )
+        points = self.landmarks and rounded((x * across, y * down) for x, y in self.landmarks)
         return replace(self, box=box, landmarks=points)
 
     def to_record(self) -> dict[str, Any]:
@@ -58,6 +57,16 @@ _FIELDS = [field.name for field in fields(Face)]
 
 def _frozen(value: Any) -> Any:
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+def rounded(points: Iterable[Sequence[float]]) -> tuple[Point, ...]:
+    """Landmarks as users see them: to a tenth of a pixel."""
+    return tuple([(round(x * 10) / 10, round(y * 10) / 10) for x, y in points])
+
+
+def in_degrees(radians: float) -> float:
+    """An angle as users see it: to a tenth of a degree, from -180 to 180."""
+    return round(math.degrees(math.remainder(radians, math.tau)) * 10) / 10
 
 
 def view_of(yaw: float) -> View:

@@ -3,15 +3,18 @@
 import math
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
+from itertools import tee
 from pathlib import Path
 
-from facecue.face import VIEWS, Face, view_of
+from facecue.face import VIEWS, Face, in_degrees, rounded, view_of
 from facecue.link.base import Link, Server, Stream
-from facecue.link.embedded import EmbeddedLink, attention_class
+from facecue.link.embedded import EmbeddedLink, attention_class, options_of
 from facecue.profiles.base import Detections, SearchSettings
-from facecue.profiles.names import profile_class
+from facecue.profiles.names import profile_class, profile_for
 from facecue.stats import Stats
 from facecue_common.errors import ModelError, SettingError
 from facecue_common.frames import DEFAULT_MIN_FACE, SMALLEST_MIN_FACE, AttentionRequest
@@ -35,6 +38,7 @@ class Pipeline:
         threads: int | None = None,
         options: Mapping[str, float] | None = None,
         stop: threading.Event | None = None,
+        rotated: bool = False,
     ) -> None:
         self.threshold = model.threshold if threshold is None else threshold
         self.default_threshold = threshold is None
@@ -47,33 +51,42 @@ class Pipeline:
         if not max_face >= min_face:
             raise SettingError(f"max_face ({max_face}) must be at least min_face ({min_face})")
 
-        profile = profile_class(model.profile)
+        profile = profile_for(model)
+        if rotated and not profile.DESCRIBED:
+            raise SettingError(
+                f"this {model.profile} model can't look for rotated faces: the shipped fast and "
+                "accurate models can"
+            )
         method, options = attention or profile.DEFAULT_ATTENTION, options or {}
-        resolve_options(options, {**attention_class(method).OPTIONS, **profile.OPTIONS})
         own = {name: value for name, value in options.items() if name in profile.OPTIONS}
-        self._attention_options = {name: options[name] for name in options.keys() - own.keys()}
         self.settings = SearchSettings(method, min_face, max_face, threads, own)
         try:
             self.profile = profile(model, self.settings)
+            networks = {name: model.parts[name] for name in ("glance", "look") if profile.DESCRIBED}
         except (KeyError, TypeError) as error:
             raise ModelError(f"the model is damaged: {error} is missing or wrong") from error
+        if attention_class(method).LEARNED:
+            networks["attention"] = _attention_weights(model)
 
-        weights = (_attention_weights(model),) if method == "learned" else ()
-        self._digest = weights[0].digest if weights else ""
-        self.link: Link = _remote_link(server, stop) if server else EmbeddedLink(weights, threads)
+        digests = defaultdict(str, {name: part.digest for name, part in networks.items()})
+        self._request = AttentionRequest(
+            method,
+            digests["attention"],
+            min_face,
+            max_face,
+            options={name: options[name] for name in options.keys() - own.keys()},
+            glance=digests["glance"],
+            look=digests["look"],
+            rotated=rotated,
+        )
+        resolve_options(options, {**options_of(self._request), **profile.OPTIONS})
+        self.link: Link = (
+            _remote_link(server, stop) if server else EmbeddedLink((*networks.values(),), threads)
+        )
 
     def open(self, video: bool = False, live: bool = False) -> Stream:
         """Start a stream of frames to attention."""
-        wanted = self.settings
-        request = AttentionRequest(
-            wanted.attention,
-            self._digest,
-            wanted.min_face,
-            wanted.max_face,
-            video,
-            self._attention_options,
-        )
-        return self.link.open(request, live)
+        return self.link.open(replace(self._request, video=video), live)
 
     def classify(self, picture: Pyramid, batches: Iterator[Targets], stats: Stats) -> Detections:
         """Decide on a frame's targets while they arrive."""
@@ -93,6 +106,23 @@ class Pipeline:
         stats.classifier_seconds += time.perf_counter() - stats.attention_seconds - start
         stats.frames += 1
         return detections
+
+    def classify_together(
+        self, pictures: Sequence[Pyramid], stream: Stream, stats: Stats
+    ) -> list[tuple[Detections, Targets]]:
+        """Decide on the oldest unanswered frames of a stream, and give their targets too."""
+        if len(pictures) == 1:
+            batches, noted = tee(stream.receive())
+            return [(self.classify(pictures[0], batches, stats), Targets.join(list(noted)))]
+        start = time.perf_counter()
+        targets = [Targets.join(list(stream.receive())) for _ in pictures]
+        attended = time.perf_counter()
+        found = self.profile.find_together(pictures, targets, stats)
+        stats.attention_seconds += attended - start
+        stats.classifier_seconds += time.perf_counter() - attended
+        stats.targets += sum(map(len, targets))
+        stats.frames += len(pictures)
+        return list(zip(found, targets, strict=True))
 
     def faces(
         self, picture: Pyramid, found: Detections, threshold: float | None = None
@@ -119,7 +149,13 @@ class Pipeline:
             view = None if yaw is None else view_of(yaw)
             if found.views is not None:
                 view = VIEWS[int(found.views[index])]
-            faces.append(Face((left, top, right - left, bottom - top), score, view, yaw))
+            points = roll = None
+            if found.landmarks is not None:
+                points = rounded(found.landmarks[index].tolist())
+            if found.rolls is not None:
+                roll = in_degrees(found.rolls[index])
+            box = left, top, right - left, bottom - top
+            faces.append(Face(box, score, view, yaw, None, points, roll))
         return faces
 
 

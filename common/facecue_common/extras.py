@@ -8,7 +8,7 @@ from facecue_common.errors import SettingError
 EXTRAS = {
     "papers": ("numba",),
     "train": ("matplotlib", "scipy", "sklearn"),
-    "torch": ("onnx", "torch"),
+    "torch": ("onnx", "safetensors", "torch"),
     "cluster": ("distributed",),
 }
 

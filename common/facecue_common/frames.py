@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from facecue_common.pyramid import Pyramid
+from facecue_common.pyramid import NO_PIXELS, Pyramid
 from facecue_common.targets import NO_TARGETS, Targets
 
 DEFAULT_MIN_FACE, SMALLEST_MIN_FACE = 20, 10
@@ -24,6 +24,11 @@ class AttentionRequest:
     #: Whether the frames follow one another in time, so that the method may remember them.
     video: bool = False
     options: Mapping[str, float] = field(default_factory=dict)
+    #: Digests of the two window networks, if targets are to come described.
+    glance: str = ""
+    look: str = ""
+    #: Whether to look for faces at any roll.
+    rotated: bool = False
 
 
 class Pixels(enum.Enum):
@@ -55,3 +60,16 @@ class Frame:
     key: bool = True
     #: Where the client's classifier found faces in an earlier frame.
     feedback: Targets = NO_TARGETS
+
+    def reduced(self, needs: InputNeeds) -> "Frame":
+        """As little of this frame as will do."""
+        if needs.pixels is Pixels.COLOUR and not needs.octave:
+            return self
+        width, height = self.width >> needs.octave, self.height >> needs.octave
+        if needs.pixels is Pixels.NONE or not width * height:
+            pyramid = NO_PIXELS
+        else:
+            pyramid = self.pyramid.halved(needs.octave)
+            pyramid = pyramid.in_colour(False) if needs.pixels is Pixels.GREY else pyramid
+        feedback = self.feedback.scaled(0.5**needs.octave)
+        return Frame(self.number, width, height, pyramid, self.key, feedback)

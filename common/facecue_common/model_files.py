@@ -6,6 +6,7 @@ import json
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,10 @@ from facecue_common.arrays import Array
 from facecue_common.atomic import atomically
 from facecue_common.errors import ModelError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SHIPPED = Path(__file__).parent / "models"
+#: The shipped models whose networks a server runs; the first is the default.
+NETWORK_PROFILES = ("fast",)
 _MANIFEST, _ARRAYS = "manifest.json", "arrays.npz"
 
 
@@ -28,10 +31,19 @@ class Part:
     arrays: Mapping[str, Array] = field(default_factory=dict)
     graph: bytes = b""
 
-    @property
+    @cached_property
     def digest(self) -> str:
         """A short name for the graph's exact weights."""
         return _sha256(self.graph)[:16]
+
+    def levels(self) -> tuple[list[float], list[float]]:
+        """What each of the 256 levels of a network's output means: as a logit, and as an offset."""
+        try:
+            levels = np.arange(256) - self.settings["zero"]
+            logits, offsets = ((levels * step).tolist() for step in self.settings["steps"])
+        except (KeyError, TypeError, ValueError) as error:
+            raise ModelError(f"the model is damaged: {error} is missing or wrong") from error
+        return logits, offsets
 
 
 @dataclass(frozen=True)

@@ -68,9 +68,7 @@ class Pyramid:
             self.warp((across / side, 0, x - across / 2, 0, extent / side, y - extent / 2), window)
         return windows
 
-    def warp(
-        self, matrix: tuple[float, ...], out: Image, border: int = cv2.BORDER_CONSTANT
-    ) -> None:
+    def warp(self, matrix: Sequence[float], out: Image, border: int = cv2.BORDER_CONSTANT) -> None:
         """Fill `out` through a row-major 2 x 3 matrix from its coordinates to the picture's."""
         a, b, x, c, d, y = matrix
         index = self.octave_for(math.hypot(a, c))

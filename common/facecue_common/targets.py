@@ -1,7 +1,7 @@
 """Places that attention points at."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,10 @@ class Targets:
     """
 
     rows: Array
+    #: (n,) float32 radians, clockwise; without them, every target is upright.
+    turns: Array | None = None
+    #: (n, d) uint8: what the window networks make of each target, if they were asked.
+    descriptions: Array | None = None
 
     @classmethod
     def at(
@@ -33,21 +37,31 @@ class Targets:
 
     @classmethod
     def join(cls, batches: Sequence["Targets"]) -> "Targets":
-        if len(batches) == 1:
-            return batches[0]
-        return cls(np.concatenate([batch.rows for batch in batches] or [NO_TARGETS.rows]))
+        if len(batches := [batch for batch in batches if len(batch)]) < 2:
+            return batches[0] if batches else NO_TARGETS
+        described = [batch.descriptions for batch in batches if batch.descriptions is not None]
+        return cls(
+            np.concatenate([batch.rows for batch in batches]),
+            np.concatenate([batch.rolls for batch in batches]),
+            np.concatenate(described) if described else None,
+        )
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, selection: Array | slice) -> "Targets":
-        return Targets(self.rows[selection])
+        turns, descriptions = self.turns, self.descriptions
+        return Targets(
+            self.rows[selection],
+            None if turns is None else turns[selection],
+            None if descriptions is None else descriptions[selection],
+        )
 
     def scaled(self, factor: float) -> "Targets":
         """The same targets in a picture `factor` times as large."""
         if factor == 1:
             return self
-        return Targets(self.rows * np.array([factor] * 4 + [1], np.float32))
+        return replace(self, rows=self.rows * np.array([factor] * 4 + [1], np.float32))
 
     @property
     def centres(self) -> Array:
@@ -56,6 +70,10 @@ class Targets:
     @property
     def sizes(self) -> Array:
         return self.rows[:, 2]
+
+    @property
+    def rolls(self) -> Array:
+        return np.zeros(len(self.rows), np.float32) if self.turns is None else self.turns
 
     @property
     def reaches(self) -> Array:

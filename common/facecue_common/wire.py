@@ -1,10 +1,11 @@
 """Conversions between the protocol's messages and the types that both sides work with."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
+from facecue_common.errors import InputError
 from facecue_common.frames import AttentionRequest, InputNeeds, Pixels
 from facecue_common.targets import Targets
 from facecue_common.v1 import attention_pb2 as pb
@@ -26,6 +27,9 @@ def encode_request(request: AttentionRequest) -> pb.Hello:
         max_face_px=0 if math.isinf(request.max_face) else request.max_face,
         source_kind=pb.SOURCE_KIND_VIDEO if request.video else pb.SOURCE_KIND_STILLS,
         options=request.options,
+        glance_digest=request.glance,
+        look_digest=request.look,
+        rolls=pb.ROLLS_ANY if request.rotated else pb.ROLLS_UPRIGHT,
     )
 
 
@@ -37,6 +41,9 @@ def decode_request(hello: pb.Hello) -> AttentionRequest:
         hello.max_face_px or math.inf,
         hello.source_kind == pb.SOURCE_KIND_VIDEO,
         dict(hello.options),
+        hello.glance_digest,
+        hello.look_digest,
+        hello.rolls == pb.ROLLS_ANY,
     )
 
 
@@ -49,12 +56,31 @@ def decode_needs(needs: pb.InputNeeds) -> InputNeeds:
 
 
 def encode_targets(targets: Targets) -> list[pb.Target]:
+    described = targets.descriptions
+    descriptions = [b""] * len(targets) if described is None else map(bytes, described)
     return [
-        pb.Target(x_px=x, y_px=y, size_px=size, reach_px=reach, saliency=saliency)
-        for x, y, size, reach, saliency in targets.rows.tolist()
+        pb.Target(
+            x_px=x,
+            y_px=y,
+            size_px=size,
+            reach_px=reach,
+            saliency=saliency,
+            roll_radians=roll,
+            description=description,
+        )
+        for (x, y, size, reach, saliency), roll, description in zip(
+            targets.rows.tolist(), targets.rolls.tolist(), descriptions, strict=True
+        )
     ]
 
 
-def decode_targets(targets: Iterable[pb.Target]) -> Targets:
-    rows = [(t.x_px, t.y_px, t.size_px, t.reach_px, t.saliency) for t in targets]
-    return Targets(np.array(rows, np.float32).reshape(-1, 5))
+def decode_targets(targets: Sequence[pb.Target]) -> Targets:
+    """Raises `InputError` if their descriptions differ in length."""
+    rows = [(t.x_px, t.y_px, t.size_px, t.reach_px, t.saliency, t.roll_radians) for t in targets]
+    numbers, described = np.array(rows, np.float32).reshape(-1, 6), [t.description for t in targets]
+    if len(set(map(len, described))) > 1:
+        raise InputError("the targets' descriptions differ in length")
+    descriptions = None
+    if any(described):
+        descriptions = np.frombuffer(b"".join(described), np.uint8).reshape(len(rows), -1)
+    return Targets(numbers[:, :5], numbers[:, 5], descriptions)

@@ -13,7 +13,7 @@ from prometheus_client import start_http_server
 from facecue_common.connection import DEFAULT_ADDRESS, Endpoint
 from facecue_common.errors import ServerError
 from facecue_common.listening import cause_of, endpoint_to_serve, listen_on
-from facecue_common.model_files import SHIPPED, load_model
+from facecue_common.model_files import NETWORK_PROFILES, SHIPPED, load_model
 from facecue_common.picture_calls import PICTURE_BYTES, FindFaces
 from facecue_common.v1 import attention_pb2 as pb
 from facecue_common.v1 import attention_pb2_grpc as pb_grpc
@@ -57,7 +57,7 @@ class AttentionServer:
 
     Args:
         listen: `HOST:PORT`.
-        model: a model whose attention weights are offered beside the shipped ones.
+        model: a model whose networks are offered beside the shipped ones.
         threads: how many small frames are looked at side by side; by default one for each core.
         metrics: a `HOST:PORT` at which to serve Prometheus metrics.
         find_faces: with it, the server also answers calls that bring a whole picture.
@@ -75,8 +75,9 @@ class AttentionServer:
         find_faces: FindFaces | None = None,
     ) -> None:
         endpoint, security = Endpoint.parse(listen), security or Security()
-        models = [load_model(folder) for folder in (model, SHIPPED / "fast") if folder]
-        weights = tuple(m.parts["attention"] for m in models if "attention" in m.parts)
+        folders = [model, *(SHIPPED / name for name in NETWORK_PROFILES)]
+        models = [load_model(folder) for folder in folders if folder]
+        weights = tuple(part for m in models for part in m.parts.values() if part.graph)
         capacity = Capacity(limits or Limits(), threads)
         shared = Shared(Resources(weights, threads=1), capacity, Metrics())
         token, identity = security.load(endpoint)

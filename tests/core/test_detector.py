@@ -23,7 +23,7 @@ def zoomed(image, zoom):
 
 def test_the_public_names():
     errors = ["FacecueError", "InputError", "ModelError", "ServerError", "SettingError"]
-    names = ["Detector", "Face", "Server", "draw", "hide", *errors]
+    names = ["Detector", "Face", "Server", "align", "draw", "hide", *errors]
     assert sorted(facecue.__all__) == sorted(names)
     assert all(callable(getattr(facecue, name)) and name in dir(facecue) for name in names)
     assert not hasattr(facecue, "annotate")

@@ -202,8 +202,8 @@ def test_frames_before_a_bad_one_are_still_answered(remote, stage):
         next(tracked)
 
 
-@pytest.mark.parametrize("frames", ["a.mp4", np.zeros((50, 60), "u1"), np.zeros((50, 60, 3), "u1")])
-def test_a_file_name_or_a_single_picture_is_refused(detector, frames):
+@pytest.mark.parametrize("frames", [np.zeros((50, 60), "u1"), np.zeros((50, 60, 3), "u1")])
+def test_a_single_picture_is_refused(detector, frames):
     with pytest.raises(InputError, match="track takes"):
         next(detector.track(frames))
 

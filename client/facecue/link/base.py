@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Literal, Protocol, get_args
 
 from facecue_common.errors import ServerError, SettingError
-from facecue_common.frames import AttentionRequest, Frame, InputNeeds, Pixels
-from facecue_common.pyramid import NO_PIXELS, Pyramid
+from facecue_common.frames import AttentionRequest, Frame, InputNeeds
+from facecue_common.pyramid import Pyramid
 from facecue_common.targets import NO_TARGETS, Targets
 
 Compression = Literal["auto", "none", "lossless", "lossy"]
@@ -65,15 +65,14 @@ class Stream(ABC):
 
         The picture must stay as it is until its targets have been read.
         """
-        pixels, octave = self.needs.pixels, self.needs.octave
-        width, height = picture.width >> octave, picture.height >> octave
-        if pixels is Pixels.NONE or not width * height:
-            reduced = NO_PIXELS
-        else:
-            reduced = picture.halved(octave)
-            reduced = reduced.in_colour(False) if pixels is Pixels.GREY else reduced
-        self._send(Frame(self._sent, width, height, reduced, key, feedback.scaled(0.5**octave)))
+        frame = Frame(self._sent, picture.width, picture.height, picture, key, feedback)
+        self._send(frame.reduced(self.needs))
         self._sent += 1
+
+    @property
+    def ready(self) -> int:
+        """How many of the unanswered frames can be answered without waiting for one another."""
+        return 1
 
     def receive(self) -> Iterator[Targets]:
         """The targets of the oldest unanswered frame, in the picture's own pixels, as they come.

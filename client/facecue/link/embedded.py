@@ -6,29 +6,38 @@ from collections.abc import Iterator
 from facecue.link.base import Stream
 from facecue_common.frames import AttentionRequest, Frame
 from facecue_common.model_files import Part
-from facecue_common.targets import Targets
+from facecue_common.targets import NO_TARGETS, Targets
 from facecue_server.attention.base import Attention, Resources
-from facecue_server.attention.methods import attention_class, open_attention
+from facecue_server.attention.methods import attention_class, open_attention, options_of
 
-__all__ = ["EmbeddedLink", "EmbeddedStream", "attention_class"]
+__all__ = ["EmbeddedLink", "EmbeddedStream", "attention_class", "options_of"]
 
 
 class EmbeddedStream(Stream):
     def __init__(self, attention: Attention) -> None:
         self.attention, self.needs = attention, attention.needs
         self.frames: deque[Frame] = deque()
+        self._answers: deque[Targets] = deque()
+
+    @property
+    def ready(self) -> int:
+        return len(self._answers) or len(self.frames)
 
     def _send(self, frame: Frame) -> None:
         self.frames.append(frame)
 
     def _receive(self) -> Iterator[Targets]:
-        frame = self.frames.popleft()
-        # On one thread nothing overlaps, so the classifier is best served by a single batch.
-        if frame.width * frame.height and (batches := list(self.attention.attend(frame))):
-            yield Targets.join(batches)
+        # On one thread nothing overlaps, so the networks are best served by few large calls.
+        if not self._answers:
+            frames, self.frames = self.frames, deque()
+            found = iter(self.attention.attend_together([f for f in frames if f.width * f.height]))
+            self._answers += [next(found) if f.width * f.height else NO_TARGETS for f in frames]
+        if targets := self._answers.popleft():
+            yield targets
 
     def close(self) -> None:
         self.frames.clear()
+        self._answers.clear()
 
 
 class EmbeddedLink:

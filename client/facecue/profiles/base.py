@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -38,6 +38,9 @@ class Detections:
     yaws: Array | None = None
     #: (n,) indices into `VIEWS`, if the profile names views other than by their yaw.
     views: Array | None = None
+    #: (n, 5, 2) points, and (n,) radians clockwise, if the profile gives them.
+    landmarks: Array | None = None
+    rolls: Array | None = None
 
 
 NO_DETECTIONS = Detections(np.empty((0, 4)), np.empty(0))
@@ -48,6 +51,12 @@ class Profile(ABC):
 
     DEFAULT_ATTENTION: ClassVar[str]
     OPTIONS: ClassVar[Mapping[str, Option]] = {}
+    #: Whether it needs each target described by the model's window networks, and no pixels. If not,
+    #: it gets bare targets and cuts its own windows.
+    DESCRIBED: ClassVar[bool] = False
+    #: Video gives a look-alike many chances, so by default a track starts only at this many times
+    #: the odds of the threshold.
+    ODDS_TO_START: ClassVar[float] = 1
 
     def __init__(self, model: Model, settings: SearchSettings) -> None:
         self.settings = settings
@@ -59,3 +68,9 @@ class Profile(ABC):
 
         The result must not depend on how the targets were split into batches.
         """
+
+    def find_together(
+        self, pictures: Sequence[Pyramid], targets: Sequence[Targets], stats: Stats
+    ) -> list[Detections]:
+        """What `find` gives for each picture, in fewer calls where the profile can."""
+        return [self.find(p, [own], stats) for p, own in zip(pictures, targets, strict=True)]

@@ -25,6 +25,10 @@ class Linear:
     def __call__(self, features: Array) -> Array:
         return features @ self.weights + self.bias
 
+    def exact(self) -> "Linear":
+        """Nearly the same map, whose sums over bytes are exact, and so alike in any batch."""
+        return Linear(*(np.round(x * 2.0**30) / 2.0**30 for x in (self.weights, self.bias)))
+
     @classmethod
     def side_by_side(cls, maps: Sequence["Linear"]) -> "Linear":
         """One map that gives the outputs of several, each with (d, outputs) weights, in turn."""

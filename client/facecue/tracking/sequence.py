@@ -4,7 +4,6 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from os import PathLike
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -12,15 +11,11 @@ import numpy as np
 from facecue.face import Face
 from facecue.inputs import as_image
 from facecue.link.base import StaleFramesError
-from facecue.link.embedded import EmbeddedStream
 from facecue.pipeline import Pipeline
 from facecue.profiles.base import Detections
-from facecue.profiles.fast import FastProfile
 from facecue.stats import Stats
-from facecue.tracking.reel import Reel
 from facecue.tracking.tracker import Tracker
 from facecue_common.arrays import Image
-from facecue_common.errors import InputError
 from facecue_common.following import FEEDBACK_LAG
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import NO_TARGETS, Targets
@@ -29,9 +24,6 @@ from facecue_common.targets import NO_TARGETS, Targets
 KEY_EVERY = 100
 #: What scores this much is fed back, whatever the user's threshold: that never changes the search.
 _WORTH_WATCHING = 0.4
-#: Video gives a look-alike many chances, so by default a track starts only at this many times the
-#: odds of the threshold.
-_ODDS_TO_START = 2
 
 Tag = TypeVar("Tag")
 
@@ -68,11 +60,7 @@ class Tracking(Generic[Tag]):
     def __init__(self, pipeline: Pipeline, stats: Stats, live: bool = False) -> None:
         self._pipeline, self._stats = pipeline, stats
         self._stream = pipeline.open(video=True, live=live)
-        embedded = isinstance(self._stream, EmbeddedStream)
-        # Only this pair looks at nothing but a window at each target.
-        gated = pipeline.settings.attention == "learned"
-        self._reels = embedded and gated and isinstance(pipeline.profile, FastProfile)
-        self._ahead = FEEDBACK_LAG - 1 if not live and (self._reels or not embedded) else 0
+        self._ahead = 0 if live else FEEDBACK_LAG - 1
         self._tracker = Tracker(least_new=_least_new(pipeline))
         self._in_flight: deque[_Sent[Tag]] = deque()
         self._feedback: deque[Targets] = deque()
@@ -119,37 +107,15 @@ class Tracking(Generic[Tag]):
         results = []
         try:
             while len(self._in_flight) > leave:
-                results += self._finish_reel() if self._fit_a_reel() else [self._finish_oldest()]
+                frames = [self._in_flight.popleft() for _ in range(self._stream.ready)]
+                pictures = [frame.picture for frame in frames]
+                answers = self._pipeline.classify_together(pictures, self._stream, self._stats)
+                results += [self._result(f, *own) for f, own in zip(frames, answers, strict=True)]
         except StaleFramesError:
             self._in_flight.clear()
             self._feedback.clear()
             self._sent = 0
         return results
-
-    def _finish_oldest(self) -> TrackedFrame[Tag]:
-        frame = self._in_flight.popleft()
-        batches: list[Targets] = []
-        arriving = _noting(self._stream.receive(), batches)
-        found = self._pipeline.classify(frame.picture, arriving, self._stats)
-        return self._result(frame, found, Targets.join(batches))
-
-    def _fit_a_reel(self) -> bool:
-        if not self._reels or len(self._in_flight) == 1:
-            return False
-        return len({frame.picture.image.shape for frame in self._in_flight}) == 1
-
-    def _finish_reel(self) -> list[TrackedFrame[Tag]]:
-        frames, self._in_flight = self._in_flight, deque()
-        reel = Reel([frame.picture for frame in frames])
-        targets: list[Targets] = []
-
-        def attended() -> Iterator[Targets]:
-            targets.extend(Targets.join(list(self._stream.receive())) for _ in frames)
-            yield reel.join(targets)
-
-        found = reel.split(self._pipeline.classify(reel, attended(), self._stats))
-        self._stats.frames += len(frames) - 1
-        return list(map(self._result, frames, found, targets))
 
     def _result(self, frame: _Sent[Tag], found: Detections, targets: Targets) -> TrackedFrame[Tag]:
         self._feedback.append(_feedback(found))
@@ -167,10 +133,6 @@ def track_frames(
     Only a sequence is read ahead. Any other iterable may be a camera that is slow to give its next
     frame, or that writes it over the last.
     """
-    if isinstance(frames, str | bytes | PathLike):
-        raise InputError("track takes decoded frames; for a video's file, use `facecue detect`")
-    if isinstance(frames, np.ndarray) and frames.ndim < 4 and frames.shape[2:] <= (4,):
-        raise InputError(f"track takes many frames, but an array of shape {frames.shape} is one")
     stored = isinstance(frames, Sequence | np.ndarray)
     with Tracking[None](pipeline, stats) as tracking:
         for frame in frames:
@@ -187,17 +149,11 @@ def track_frames(
 
 
 def _least_new(pipeline: Pipeline) -> float:
-    """A user's own threshold is kept to the letter, as is that of the ungated methods."""
-    if not pipeline.default_threshold or pipeline.settings.attention != "learned":
+    """A user's own threshold is kept to the letter."""
+    if not pipeline.default_threshold:
         return 0
-    raised = _ODDS_TO_START * pipeline.threshold
+    raised = pipeline.profile.ODDS_TO_START * pipeline.threshold
     return raised / (raised + 1 - pipeline.threshold)
-
-
-def _noting(batches: Iterator[Targets], noted: list[Targets]) -> Iterator[Targets]:
-    for batch in batches:
-        noted.append(batch)
-        yield batch
 
 
 def _feedback(found: Detections) -> Targets:

@@ -1,11 +1,13 @@
 """Giving each face a number that follows it from frame to frame, and a steady box."""
 
+import cmath
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from facecue.face import Face
+from facecue.face import Face, in_degrees, rounded
 from facecue_common.following import Spot, pair_up
+from facecue_common.landmarks import across
 
 #: A track ends when its face has been missing for more than this many frames.
 PATIENCE = 30
@@ -19,6 +21,8 @@ _VELOCITY_GAIN = 0.3
 _LEAST_GAIN, _LEAP = 0.1, 0.2
 #: A box is not redrawn for less than this many pixels, so that rounding can't make it flicker.
 _SLACK = 0.9
+#: Landmarks do likewise, and sooner, because a head can turn within a box that stands still.
+_LEAST_POINT_GAIN, _POINT_LEAP = 0.2, 0.08
 
 
 @dataclass(slots=True)
@@ -30,6 +34,8 @@ class _Track:
     #: The smoothed left, top, right and bottom, and the box last reported.
     edges: tuple[float, float, float, float]
     box: tuple[int, int, int, int]
+    #: The smoothed landmarks, as x + iy.
+    points: list[complex]
     velocity: tuple[float, float] = (0, 0)
 
     def expected(self, frame: int) -> Spot:
@@ -42,7 +48,19 @@ class _Track:
         down += _VELOCITY_GAIN * ((spot[1] - self.spot[1]) / gap - down)
         self.seen, self.spot, self.velocity = frame, spot, (across, down)
 
-    def steady(self, box: tuple[int, int, int, int]) -> None:
+    def steadied(self, face: Face) -> Face:
+        self._steady_box(face.box)
+        if not face.landmarks:
+            return replace(face, box=self.box, track=self.number)
+        moves = [complex(*new) - old for new, old in zip(face.landmarks, self.points, strict=True)]
+        away = sum(map(abs, moves)) / len(moves)
+        gain = min(max(away / (_POINT_LEAP * self.spot[2]), _LEAST_POINT_GAIN), 1)
+        self.points = [old + gain * move for old, move in zip(self.points, moves, strict=True)]
+        landmarks = rounded([(point.real, point.imag) for point in self.points])
+        roll = in_degrees(cmath.phase(across(self.points)))
+        return replace(face, box=self.box, track=self.number, landmarks=landmarks, roll=roll)
+
+    def _steady_box(self, box: tuple[int, int, int, int]) -> None:
         """Move toward `box`: slowly if it is near, which is noise, and at once if it is far."""
         x, y, width, height = box
         left, top, right, bottom = self.edges
@@ -69,7 +87,7 @@ class Tracker:
 
     Args:
         patience: for how many frames a face may be missing and still keep its number.
-        smooth: whether to steady the boxes.
+        smooth: whether to steady the boxes, landmarks and roll.
         least_new: the lowest score that starts a track.
     """
 
@@ -87,21 +105,18 @@ class Tracker:
         owners = self._owners(spots)
         tracked = []
         for index, face in enumerate(faces):
-            box = face.box
             if track := owners.get(index):
                 track.move(frame, spots[index])
-                if self._smooth:
-                    track.steady(box)
-                    box = track.box
             elif face.score < self._least_new:
                 continue
             else:
                 self._started += 1
-                x, y, width, height = box
-                edges = x, y, x + width, y + height
-                track = _Track(self._started, frame, spots[index], edges, box)
+                points = [complex(*point) for point in face.landmarks or ()]
+                track = _Track(self._started, frame, spots[index], face.xyxy, face.box, points)
                 self._tracks.append(track)
-            tracked.append(Face(box, face.score, face.view, face.yaw, track.number))
+            tracked.append(
+                track.steadied(face) if self._smooth else replace(face, track=track.number)
+            )
         oldest = frame - self._patience
         self.ended = [track.number for track in self._tracks if track.seen < oldest]
         if self.ended:

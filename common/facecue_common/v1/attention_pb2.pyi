@@ -6,6 +6,12 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class Rolls(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    ROLLS_UNSPECIFIED: _ClassVar[Rolls]
+    ROLLS_UPRIGHT: _ClassVar[Rolls]
+    ROLLS_ANY: _ClassVar[Rolls]
+
 class SourceKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     SOURCE_KIND_UNSPECIFIED: _ClassVar[SourceKind]
@@ -26,6 +32,9 @@ class Encoding(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     ENCODING_JPEG: _ClassVar[Encoding]
     ENCODING_RAW: _ClassVar[Encoding]
     ENCODING_H264: _ClassVar[Encoding]
+ROLLS_UNSPECIFIED: Rolls
+ROLLS_UPRIGHT: Rolls
+ROLLS_ANY: Rolls
 SOURCE_KIND_UNSPECIFIED: SourceKind
 SOURCE_KIND_STILLS: SourceKind
 SOURCE_KIND_VIDEO: SourceKind
@@ -60,7 +69,7 @@ class AttendResponse(_message.Message):
     def __init__(self, welcome: _Optional[_Union[Welcome, _Mapping]] = ..., target_batch: _Optional[_Union[TargetBatch, _Mapping]] = ..., frame_end: _Optional[_Union[FrameEnd, _Mapping]] = ...) -> None: ...
 
 class Hello(_message.Message):
-    __slots__ = ("method", "weights_digest", "min_face_px", "max_face_px", "source_kind", "options")
+    __slots__ = ("method", "weights_digest", "min_face_px", "max_face_px", "source_kind", "options", "glance_digest", "look_digest", "rolls")
     class OptionsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -74,13 +83,19 @@ class Hello(_message.Message):
     MAX_FACE_PX_FIELD_NUMBER: _ClassVar[int]
     SOURCE_KIND_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    GLANCE_DIGEST_FIELD_NUMBER: _ClassVar[int]
+    LOOK_DIGEST_FIELD_NUMBER: _ClassVar[int]
+    ROLLS_FIELD_NUMBER: _ClassVar[int]
     method: str
     weights_digest: str
     min_face_px: float
     max_face_px: float
     source_kind: SourceKind
     options: _containers.ScalarMap[str, float]
-    def __init__(self, method: _Optional[str] = ..., weights_digest: _Optional[str] = ..., min_face_px: _Optional[float] = ..., max_face_px: _Optional[float] = ..., source_kind: _Optional[_Union[SourceKind, str]] = ..., options: _Optional[_Mapping[str, float]] = ...) -> None: ...
+    glance_digest: str
+    look_digest: str
+    rolls: Rolls
+    def __init__(self, method: _Optional[str] = ..., weights_digest: _Optional[str] = ..., min_face_px: _Optional[float] = ..., max_face_px: _Optional[float] = ..., source_kind: _Optional[_Union[SourceKind, str]] = ..., options: _Optional[_Mapping[str, float]] = ..., glance_digest: _Optional[str] = ..., look_digest: _Optional[str] = ..., rolls: _Optional[_Union[Rolls, str]] = ...) -> None: ...
 
 class Welcome(_message.Message):
     __slots__ = ("needs", "limits", "instance")
@@ -133,18 +148,22 @@ class FrameHeader(_message.Message):
     def __init__(self, number: _Optional[int] = ..., width_px: _Optional[int] = ..., height_px: _Optional[int] = ..., encoding: _Optional[_Union[Encoding, str]] = ..., payload_bytes: _Optional[int] = ..., key: bool = ..., feedback: _Optional[_Iterable[_Union[Target, _Mapping]]] = ..., pixels: _Optional[_Union[Pixels, str]] = ..., first_chunk: _Optional[bytes] = ...) -> None: ...
 
 class Target(_message.Message):
-    __slots__ = ("x_px", "y_px", "size_px", "reach_px", "saliency")
+    __slots__ = ("x_px", "y_px", "size_px", "reach_px", "saliency", "roll_radians", "description")
     X_PX_FIELD_NUMBER: _ClassVar[int]
     Y_PX_FIELD_NUMBER: _ClassVar[int]
     SIZE_PX_FIELD_NUMBER: _ClassVar[int]
     REACH_PX_FIELD_NUMBER: _ClassVar[int]
     SALIENCY_FIELD_NUMBER: _ClassVar[int]
+    ROLL_RADIANS_FIELD_NUMBER: _ClassVar[int]
+    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     x_px: float
     y_px: float
     size_px: float
     reach_px: float
     saliency: float
-    def __init__(self, x_px: _Optional[float] = ..., y_px: _Optional[float] = ..., size_px: _Optional[float] = ..., reach_px: _Optional[float] = ..., saliency: _Optional[float] = ...) -> None: ...
+    roll_radians: float
+    description: bytes
+    def __init__(self, x_px: _Optional[float] = ..., y_px: _Optional[float] = ..., size_px: _Optional[float] = ..., reach_px: _Optional[float] = ..., saliency: _Optional[float] = ..., roll_radians: _Optional[float] = ..., description: _Optional[bytes] = ...) -> None: ...
 
 class TargetBatch(_message.Message):
     __slots__ = ("frame_number", "targets")

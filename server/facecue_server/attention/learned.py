@@ -9,10 +9,8 @@ import numpy as np
 
 from facecue_common.arrays import Array, Image
 from facecue_common.boxes import nested, suppress
-from facecue_common.errors import ModelError
 from facecue_common.frames import AttentionRequest, Frame, InputNeeds, Pixels
 from facecue_common.graphs import Graph
-from facecue_common.model_files import Part
 from facecue_common.options import Option
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
@@ -54,16 +52,14 @@ class LearnedAttention(Attention):
     """Points at likely faces and gives their size, the largest first. Saliency is a logit."""
 
     OPTIONS: ClassVar[Mapping[str, Option]] = {"min_saliency": Option(-1.25, -4, 10)}
+    LEARNED = True
 
     def __init__(self, request: AttentionRequest, resources: Resources) -> None:
-        super().__init__(request, resources)
-        weights = _choose_weights(request.weights, resources.weights)
+        weights = resources.network(request.weights)
+        defaults = weights.settings.get("video" if request.video else "stills", {})
+        super().__init__(request, resources, defaults)
         self._network = Graph(weights.graph, resources.threads)
-        try:
-            levels, steps = np.arange(256) - weights.settings["zero"], weights.settings["steps"]
-            self._logits, self._offsets = ((levels * step).tolist() for step in steps)
-        except (KeyError, TypeError, ValueError) as error:
-            raise ModelError(f"the model is damaged: {error} is missing or wrong") from error
+        self._logits, self._offsets = weights.levels()
         self._floor = min(int(np.searchsorted(self._logits, self.options["min_saliency"])), 255)
         finest = math.floor(math.log2(request.min_face / SMALLEST))
         self.needs = InputNeeds(Pixels.COLOUR, max(finest, 0))
@@ -191,13 +187,3 @@ def _news(answers: list[Answer], sent: list[Answer]) -> Iterator[Targets]:
     if fresh := distinct(answers, near):
         sent += fresh
         yield Targets(np.array(fresh, np.float32))
-
-
-def _choose_weights(digest: str, available: tuple[Part, ...]) -> Part:
-    for weights in available:
-        if digest in ("", weights.digest):
-            return weights
-    raise ModelError(
-        f"the server lacks the attention weights that this model was trained with ({digest}): "
-        "start it with `facecue serve --model DIR` and the same model"
-    )

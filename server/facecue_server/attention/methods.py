@@ -4,7 +4,10 @@ from importlib import import_module
 
 from facecue_common.errors import SettingError
 from facecue_common.frames import AttentionRequest
+from facecue_common.options import Option, resolve_options
 from facecue_server.attention.base import Attention, Resources
+from facecue_server.attention.described import DescribedAttention
+from facecue_server.attention.turned import TurnedAttention
 
 #: Imported on first use, so that no run pays for a method that it does not use.
 METHODS = {
@@ -25,5 +28,16 @@ def attention_class(method: str, video: bool = False) -> type[Attention]:
     return found
 
 
+def options_of(request: AttentionRequest) -> dict[str, Option]:
+    """The options that such a request may set."""
+    described = DescribedAttention.OPTIONS if request.look else {}
+    return {**attention_class(request.method).OPTIONS, **described}
+
+
 def open_attention(request: AttentionRequest, resources: Resources) -> Attention:
-    return attention_class(request.method, request.video)(request, resources)
+    resolve_options(request.options, options_of(request))
+    method = attention_class(request.method, request.video)
+    attention = method(request, resources)
+    if request.rotated:
+        attention = TurnedAttention([attention, *(method(request, resources) for _ in range(3))])
+    return DescribedAttention(attention, request, resources) if request.look else attention

@@ -1,4 +1,7 @@
-"""The default profile: learned window filters, PCA, FLD and SVM, then box and yaw regression."""
+"""`fast` models of format 1, whose one window network runs beside the classifier.
+
+Their second look depends on the SVM's verdict, so they take bare targets and cut their own windows.
+"""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -16,7 +19,7 @@ from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
 
 #: Saliency beyond this adds nothing to a score, so that the classifier can always overrule it.
-FULL_SALIENCY = 1.0
+_FULL_SALIENCY = 1.0
 #: Other methods' saliency says little about faces, so all their targets count as weak ones.
 _OTHER_SALIENCY = -1.0
 _BATCH = 256
@@ -27,10 +30,10 @@ _SIZE_STEP, _STRIDE, _REACH = 1.45, 0.35, 12
 #: a target without a size gets it from the lower logit up.
 _POSSIBLE, _CERTAIN = -1.0, 3.0
 #: Stands in for the margin of a window that the FLD rejects, where a number is needed.
-REJECTED = -3.0
+_REJECTED = -3.0
 
 
-class WindowFilters:
+class _WindowFilters:
     """The learned filters, which describe the window around a sized target."""
 
     def __init__(self, part: Part, threads: int | None) -> None:
@@ -47,13 +50,14 @@ class WindowFilters:
         return self._graph(windows).reshape(len(rows), -1)
 
 
-class FastProfile(Profile):
+class Format1Profile(Profile):
     DEFAULT_ATTENTION = "learned"
+    ODDS_TO_START = 2
 
     def __init__(self, model: Model, settings: SearchSettings) -> None:
         super().__init__(model, settings)
         parts = model.parts
-        self._filters = WindowFilters(parts["filters"], settings.threads)
+        self._filters = _WindowFilters(parts["filters"], settings.threads)
         self._classifier = TwoStage.from_parts(parts, "classifier")
         self._yaw = RbfMachine.from_part(parts["yaw"]) if "yaw" in parts else None
         # A window's description: its box corrections, its features, then the axes of its yaw.
@@ -63,7 +67,7 @@ class FastProfile(Profile):
         self._describe, self._features = Linear.side_by_side(maps), slice(4, 4 + len(maps[1].bias))
         self._gain, self._saliency_gain = parts["score"].arrays["weights"].tolist()
         self._bias = float(parts["score"].arrays["bias"])
-        if settings.attention != "learned":
+        if settings.attention != self.DEFAULT_ATTENTION:
             self._bias += self._saliency_gain * _OTHER_SALIENCY
             self._saliency_gain = 0
 
@@ -79,7 +83,7 @@ class FastProfile(Profile):
         rows, descriptions, logits = (
             found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
         )
-        boxes = regressed_boxes(rows, descriptions)
+        boxes = _regressed_boxes(rows, descriptions)
         # Rounded, because the last bits of a matrix product depend on the size of its batch.
         kept = merge(boxes, logits.round(8))
         yaws = None
@@ -97,15 +101,15 @@ class FastProfile(Profile):
             descriptions, margins = self._look(picture, rows, stats)
             # Plain Python: a picture has too few targets for NumPy to pay.
             priors = [
-                self._bias + self._saliency_gain * min(s, FULL_SALIENCY)
+                self._bias + self._saliency_gain * min(s, _FULL_SALIENCY)
                 for s in rows[:, 4].tolist()
             ]
             logits = [self._gain * m + prior for m, prior in zip(margins, priors, strict=True)]
             if unsure := [i for i, logit in enumerate(logits) if _POSSIBLE < logit < _CERTAIN]:
-                again = _targets_on(regressed_boxes(rows[unsure], descriptions[unsure]))
+                again = _targets_on(_regressed_boxes(rows[unsure], descriptions[unsure]))
                 _, seconds = self._look(picture, again.rows, stats, mirrored=True)
                 for index, second in zip(unsure, seconds, strict=True):
-                    logits[index] += self._gain * (max(second, REJECTED) - margins[index]) / 2
+                    logits[index] += self._gain * (max(second, _REJECTED) - margins[index]) / 2
             alive = [index for index, logit in enumerate(logits) if logit > -math.inf]
             if len(alive) == len(rows):
                 yield rows, descriptions, np.array(logits)
@@ -124,7 +128,7 @@ class FastProfile(Profile):
         """Search around targets without a size, and point again at whatever may be a face."""
         for windows in self._around(picture, targets):
             for rows, descriptions, logits in self._survivors(picture, windows, stats):
-                yield _targets_on(regressed_boxes(rows, descriptions)[logits > _POSSIBLE])
+                yield _targets_on(_regressed_boxes(rows, descriptions)[logits > _POSSIBLE])
 
     def _around(self, picture: Pyramid, targets: Targets) -> Iterator[Targets]:
         """Windows of every wanted size."""
@@ -147,7 +151,7 @@ def _targets_on(boxes: Array) -> Targets:
     return Targets((rows * 64).round() / 64)
 
 
-def regressed_boxes(rows: Array, corrections: Array) -> Array:
+def _regressed_boxes(rows: Array, corrections: Array) -> Array:
     """Boxes from targets' rows and, first in each row of `corrections`, two shifts and the log
     ratios of width and height, all relative to the target's size."""
     boxes = []

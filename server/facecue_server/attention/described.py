@@ -1,0 +1,68 @@
+"""Attention whose targets come with what the window networks make of them."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import ClassVar
+
+from facecue_common.arrays import Array
+from facecue_common.frames import AttentionRequest, Frame, InputNeeds, Pixels
+from facecue_common.options import Option
+from facecue_common.targets import Targets
+from facecue_server.attention.base import Attention, Resources
+from facecue_server.windows import Glance, WindowNetwork, as_targets, guesses_at
+
+#: Pictures may be halved for as long as the smallest wanted face keeps this size.
+_ENOUGH = 32
+
+
+class DescribedAttention(Attention):
+    """A target's saliency is the glance's logit, and its description the close look's features."""
+
+    OPTIONS: ClassVar[Mapping[str, Option]] = {"min_glance": Option(-3, -8, 8)}
+
+    def __init__(self, method: Attention, request: AttentionRequest, resources: Resources) -> None:
+        glance, look = resources.network(request.glance), resources.network(request.look)
+        super().__init__(request, resources, glance.settings)
+        self._method = method
+        self._glance = Glance(glance, self.options["min_glance"], resources.threads)
+        self._look = WindowNetwork(look, resources.threads)
+        octave = max(math.floor(math.log2(request.min_face / _ENOUGH)), 0)
+        if method.needs.pixels is not Pixels.NONE:
+            octave = min(octave, method.needs.octave)
+        self.needs = InputNeeds(Pixels.COLOUR, octave)
+        self._further = InputNeeds(method.needs.pixels, max(method.needs.octave - octave, 0))
+        self._sizes = request.min_face / 2**octave, request.max_face / 2**octave
+
+    def attend(self, frame: Frame) -> Iterator[Targets]:
+        for batch in self._batches(frame):
+            if targets := self._describe([(frame, batch)])[0]:
+                yield targets
+
+    def attend_together(self, frames: Sequence[Frame]) -> list[Targets]:
+        batches = [[(frame, batch) for batch in self._batches(frame)] for frame in frames]
+        described = iter(self._describe([pair for own in batches for pair in own]))
+        return [Targets.join(list(islice(described, len(own)))) for own in batches]
+
+    def saliency_map(self, frame: Frame) -> Array:
+        return self._method.saliency_map(frame.reduced(self._further))
+
+    def _batches(self, frame: Frame) -> Iterator[Targets]:
+        reduced = frame.reduced(self._further)
+        if reduced.width * reduced.height:
+            for targets in self._method.attend(reduced):
+                yield targets.scaled(2**self._further.octave)
+
+    def _describe(self, batches: Sequence[tuple[Frame, Targets]]) -> list[Targets]:
+        """Each batch's result depends on that batch alone, however many share the calls."""
+        pictures = [frame.pyramid.in_colour(True) for frame, _ in batches]
+        groups = self._glance(
+            [
+                (picture, guesses_at(targets, picture, *self._sizes))
+                for picture, (_, targets) in zip(pictures, batches, strict=True)
+            ]
+        )
+        every = [
+            (p, guess) for p, guesses in zip(pictures, groups, strict=True) for guess in guesses
+        ]
+        return as_targets(groups, self._look(every) if every else None)

@@ -1,0 +1,124 @@
+"""The window networks: a glance at every target, and a close look at those it can't rule out."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+from typing import TypeAlias
+
+import numpy as np
+
+from facecue_common.arrays import Array
+from facecue_common.boxes import suppress
+from facecue_common.errors import ModelError
+from facecue_common.graphs import Graph
+from facecue_common.model_files import Part
+from facecue_common.pyramid import Pyramid
+from facecue_common.targets import NO_TARGETS, Targets
+
+#: The x and y of a face's centre, its size, its roll in radians and a logit. A picture has so few
+#: that plain Python handles them faster than NumPy.
+Guess: TypeAlias = tuple[float, float, float, float, float]
+
+#: Windows that go through a network at once: more would leave the cache.
+_BATCH_PIXELS = 100_000
+#: After the glance, two guesses that overlap more than this are of one face.
+_OVERLAP = 0.5
+#: Around a target without a size: the ratio between sizes tried, the step between windows as a
+#: share of their size, and how far they reach unless the target says.
+_SIZE_STEP, _STRIDE, _REACH = 1.45, 0.35, 12
+
+
+class WindowNetwork:
+    """Turns the upright window around each guess into a row of bytes."""
+
+    def __init__(self, part: Part, threads: int | None) -> None:
+        self._graph = Graph(part.graph, threads)
+        try:
+            self._side, self._context = int(part.settings["side"]), float(part.settings["context"])
+        except (KeyError, TypeError, ValueError) as error:
+            raise ModelError(f"the model is damaged: {error} is missing or wrong") from error
+
+    def __call__(self, guesses: Sequence[tuple[Pyramid, Guess]]) -> Array:
+        """(n, d) uint8, for at least one guess."""
+        side, most = self._side, _BATCH_PIXELS // self._side**2
+        if len(guesses) > most:
+            starts = range(0, len(guesses), most)
+            return np.concatenate([self(guesses[start : start + most]) for start in starts])
+        windows = np.empty((len(guesses), side, side, 3), np.uint8)
+        for window, (picture, (x, y, size, roll, _)) in zip(windows, guesses, strict=True):
+            half = size * self._context / 2
+            cos, sin = half * math.cos(roll), half * math.sin(roll)
+            along, aside = 2 * cos / side, 2 * sin / side
+            picture.warp((along, -aside, x - cos + sin, aside, along, y - sin - cos), window)
+        return self._graph(windows).reshape(len(guesses), -1)
+
+
+class Glance:
+    """Drops the guesses that are surely no face, and puts the rest on their faces, upright."""
+
+    def __init__(self, part: Part, floor: float, threads: int | None) -> None:
+        self._network = WindowNetwork(part, threads)
+        self._logits, self._offsets = part.levels()
+        self._floor = floor
+
+    def __call__(self, groups: Sequence[tuple[Pyramid, Sequence[Guess]]]) -> list[list[Guess]]:
+        """For each group, the best guess at each of its faces."""
+        every = [(picture, guess) for picture, guesses in groups for guess in guesses]
+        levels = iter(self._network(every).tolist() if every else ())
+        return [self._corrected(guesses, levels) for _, guesses in groups]
+
+    def _corrected(self, guesses: Sequence[Guess], levels: Iterator[list[int]]) -> list[Guess]:
+        offsets, kept = self._offsets, []
+        for (x, y, size, roll, _), (level, dx, dy, wide, high, turn) in zip(
+            guesses, levels, strict=False
+        ):
+            if (logit := self._logits[level]) >= self._floor:
+                cos, sin = size * math.cos(roll), size * math.sin(roll)
+                x += cos * offsets[dx] - sin * offsets[dy]
+                y += sin * offsets[dx] + cos * offsets[dy]
+                size *= math.exp((offsets[wide] + offsets[high]) / 2)
+                kept.append((x, y, size, roll + offsets[turn], logit))
+        boxes = [(x - size / 2, y - size / 2, size, size) for x, y, size, _, _ in kept]
+        return [kept[index] for index in suppress(boxes, [guess[4] for guess in kept], _OVERLAP)]
+
+
+def guesses_at(targets: Targets, picture: Pyramid, min_face: float, max_face: float) -> list[Guess]:
+    """One guess for a target that has a size; for one without, a grid of every wanted size."""
+    guesses, unsized = [], []
+    for (x, y, size, reach, logit), roll in zip(
+        targets.rows.tolist(), targets.rolls.tolist(), strict=True
+    ):
+        if size:
+            guesses.append((x, y, size, roll, logit))
+        else:
+            unsized.append((x, y, reach, roll))
+    size = min_face * _SIZE_STEP**0.5
+    while unsized and size < min(max_face, picture.width, picture.height) * _SIZE_STEP**0.5:
+        step = size * _STRIDE
+        cells = {
+            (column, row, roll): None
+            for x, y, reach, roll in unsized
+            for row in _steps(y, reach or max(_REACH, step), step, picture.height)
+            for column in _steps(x, reach or max(_REACH, step), step, picture.width)
+        }
+        guesses += [(column * step, row * step, size, roll, 0) for column, row, roll in cells]
+        size *= _SIZE_STEP
+    return guesses
+
+
+def _steps(centre: float, reach: float, step: float, length: int) -> range:
+    return range(
+        math.ceil(max(centre - reach, 0) / step), math.ceil(min(centre + reach, length) / step)
+    )
+
+
+def as_targets(groups: Sequence[Sequence[Guess]], descriptions: Array | None) -> list[Targets]:
+    """Each group's guesses as targets. The descriptions are those of all groups in turn."""
+    rows = [(x, y, size, 0, logit, roll) for group in groups for x, y, size, roll, logit in group]
+    if not rows:
+        return [NO_TARGETS] * len(groups)
+    numbers = np.array(rows, np.float32)
+    whole = Targets(numbers[:, :5], numbers[:, 5], descriptions)
+    if len(groups) == 1:
+        return [whole]
+    return [whole[start:end] for start, end in pairwise([0, *accumulate(map(len, groups))])]
