@@ -1,11 +1,14 @@
 """Put measured figures into the docs."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 DOCS = Path(__file__).parent.parent / "docs"
 DATA = Path(__file__).parents[2] / "shared" / "data"
+#: Where the full-size sets have been gathered.
+FULL = Path(os.environ.get("FACECUE_FULL_DATA", DATA.parent.parent / "data"))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

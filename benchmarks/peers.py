@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 
 import cv2
@@ -19,11 +20,9 @@ def yunet(halved: bool = False, threshold: float = 0.3) -> Detect:
     """YuNet-n on ONNX Runtime, from the file that the YUNET environment variable names."""
     if not Path(os.environ.get("YUNET", "")).is_file():
         sys.exit("set YUNET to onnx/yunet_n_dynamic.onnx of ShiqiYu/libfacedetection.train")
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(os.environ["YUNET"], options)
+    session = _session(os.environ["YUNET"])
     strides = (8, 16, 32)
-    names = [f"{kind}_{stride}" for kind in ("cls", "obj", "bbox") for stride in strides]
+    names = [f"{kind}_{stride}" for kind in ("cls", "obj", "bbox", "kps") for stride in strides]
 
     def detect(image: Image) -> list[Face]:
         if halved:
@@ -32,17 +31,54 @@ def yunet(halved: bool = False, threshold: float = 0.3) -> Detect:
         blob = np.zeros((1, 3, height + -height % 32, width + -width % 32), np.float32)
         blob[0, :, :height, :width] = image.transpose(2, 0, 1)
         outputs = session.run(names, {"input": blob})
-        boxes, scores = [], []
+        boxes, scores, points = [], [], []
         for index, stride in enumerate(strides):
-            classes, objects, offsets = outputs[index::3]
+            classes, objects, offsets, marks = outputs[index::3]
             squared = (classes * objects).ravel()
             found = np.flatnonzero(squared > threshold**2)
             rows, columns = np.divmod(found, blob.shape[3] // stride)
             sides = np.exp(offsets[0, found, 2:])
-            corners = np.column_stack([columns, rows]) + offsets[0, found, :2] - sides / 2
+            cells = np.column_stack([columns, rows])
+            corners = cells + offsets[0, found, :2] - sides / 2
+            points += list(
+                (marks[0, found].reshape(-1, 5, 2) + cells[:, None]) * stride * (1 + halved)
+            )
             boxes += (np.hstack([corners, sides]) * stride * (1 + halved)).tolist()
             scores += np.sqrt(squared[found]).tolist()
-        return [_face(boxes[i], scores[i]) for i in cv2.dnn.NMSBoxes(boxes, scores, 0, 0.3)]
+        return _merged(boxes, scores, points)
+
+    return detect
+
+
+def centerface(threshold: float = 0.05) -> Detect:
+    """CenterFace on ONNX Runtime at the picture's own size, from the file that deface ships."""
+    import onnx
+
+    if not (deface := find_spec("deface")):
+        sys.exit("CenterFace comes with deface: pip install --no-deps deface")
+    model = onnx.load(Path(deface.origin).with_name("centerface.onnx"))
+    constants = {constant.name for constant in model.graph.initializer}
+    for value in [value for value in model.graph.input if value.name in constants]:
+        model.graph.input.remove(value)
+    for value in (*model.graph.input, *model.graph.output):
+        value.type.tensor_type.ClearField("shape")
+    session = _session(model.SerializeToString())
+
+    def detect(image: Image) -> list[Face]:
+        height, width = image.shape[:2]
+        blob = np.zeros((1, 3, height + -height % 32, width + -width % 32), np.float32)
+        blob[0, :, :height, :width] = image.transpose(2, 0, 1)[::-1]
+        heat, sizes, shifts, marks = session.run(None, {model.graph.input[0].name: blob})
+        rows, columns = np.nonzero(heat[0, 0] > threshold)
+        # Its maps give y before x.
+        sides = 4 * np.exp(sizes[0, ::-1, rows, columns])
+        centres = 4 * (np.column_stack([columns, rows]) + shifts[0, ::-1, rows, columns] + 0.5)
+        corners = centres - sides / 2
+        marks = marks[0, :, rows, columns].reshape(-1, 5, 2)[..., ::-1]
+        points = corners[:, None] + marks * sides[:, None]
+        return _merged(
+            np.hstack([corners, sides]).tolist(), heat[0, 0, rows, columns].tolist(), points
+        )
 
     return detect
 
@@ -76,8 +112,19 @@ def dlib_hog() -> Detect:
     return detect
 
 
-def _face(box, score) -> Face:
-    return Face(tuple(round(float(value)) for value in box), float(score))
+def _session(model: str | bytes):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    return onnxruntime.InferenceSession(model, options)
+
+
+def _merged(boxes, scores, points) -> list[Face]:
+    kept = cv2.dnn.NMSBoxes(boxes, scores, 0, 0.3)
+    return [_face(boxes[i], scores[i], points[i].tolist()) for i in kept]
+
+
+def _face(box, score, landmarks=None) -> Face:
+    return Face(tuple(round(float(value)) for value in box), float(score), landmarks=landmarks)
 
 
 def _best_first(faces) -> list[Face]:

@@ -115,7 +115,7 @@ def known():
     """Four faces, found at 0.9, 0.6, 0.3 and never; false alarms at 0.8 and 0.4."""
     yaws_and_groups = (0, "day"), (40, "day"), (-10, "$night"), (80, "$night")
     labels = [
-        Label((100 * n, 0, 50, 50), False, yaw, False, group)
+        Label((100 * n, 0, 50, 50), False, yaw, group)
         for n, (yaw, group) in enumerate(yaws_and_groups)
     ]
     faces = [

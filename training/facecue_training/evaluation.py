@@ -15,7 +15,14 @@ from facecue.run.pictures import Batch, run_pictures
 from facecue.run.sources import Kind, Source
 from facecue_common.errors import InputError
 from facecue_training.datasets import Sample
-from facecue_training.scoring import FALSE, Curve, Judged
+from facecue_training.scoring import (
+    AP_IOU,
+    FALSE,
+    Curve,
+    Judged,
+    average_precision,
+    landmark_errors,
+)
 
 
 def judge(
@@ -124,8 +131,14 @@ class Evaluation:
         return sorted(alarms, key=lambda alarm: -alarm[1].score)
 
     def tables(self) -> list[Table]:
-        """Recall against false positives; then, where labels allow, by view and by group."""
+        """Recall against false positives, and AP; where labels allow, by view and by group."""
         tables = [self._recall_table()]
+        if self.curve.faces:
+            rows = [["", "value"], [f"AP at IoU {AP_IOU}", f"{average_precision(self.judged):.3f}"]]
+            if len(errors := landmark_errors(self.judged, self.threshold)):
+                middle = np.median(errors)
+                rows.append(["median landmark error", f"{middle:.3f}" if middle < np.inf else "-"])
+            tables.append(Table(rows))
         if self.by_view:
             known = [face for faces in self.by_view.values() for face in faces]
             rows = [

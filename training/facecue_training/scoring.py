@@ -12,20 +12,22 @@ from facecue_training.datasets import Sample
 
 #: Data sets draw boxes differently, hence the low bar.
 MIN_IOU = 0.3
+#: Average precision asks more of a box, as the field does.
+AP_IOU = 0.5
 #: What `match` gives for a detection that hits no face.
 FALSE, DROPPED = -1, -2
 
 
-def match(detected: Array, boxes: Array, ignored: Array) -> Array:
+def match(detected: Array, boxes: Array, ignored: Array, least: float = MIN_IOU) -> Array:
     """For (n, 4) detections, best first: the index of the box each hits, `FALSE` or `DROPPED`."""
     outcomes = np.full(len(detected), FALSE)
     overlaps, free = iou(detected, boxes), ~ignored
-    for index in np.flatnonzero((overlaps >= MIN_IOU).any(axis=1)):
+    for index in np.flatnonzero((overlaps >= least).any(axis=1)):
         open_overlaps = overlaps[index] * free
-        if open_overlaps.max() >= MIN_IOU:
+        if open_overlaps.max() >= least:
             outcomes[index] = open_overlaps.argmax()
             free[outcomes[index]] = False
-        elif (overlaps[index, ignored] >= MIN_IOU).any():
+        elif (overlaps[index, ignored] >= least).any():
             outcomes[index] = DROPPED
     return outcomes
 
@@ -39,9 +41,9 @@ class Judged:
     outcomes: Array
 
     @classmethod
-    def of(cls, sample: Sample, faces: Sequence[Face]) -> "Judged":
+    def of(cls, sample: Sample, faces: Sequence[Face], least: float = MIN_IOU) -> "Judged":
         detected = np.array([face.box for face in faces], float).reshape(-1, 4)
-        return cls(sample, faces, match(detected, sample.boxes, sample.ignored))
+        return cls(sample, faces, match(detected, sample.boxes, sample.ignored, least))
 
 
 @dataclass(frozen=True)
@@ -77,3 +79,32 @@ class Curve:
 
     def recall_at(self, false_positives: int) -> float:
         return self.recall(self.threshold_at(false_positives))
+
+
+def average_precision(judged: Iterable[Judged]) -> float:
+    """At `AP_IOU`, with each precision raised to the best at any higher recall."""
+    curve = Curve.of(Judged.of(picture.sample, picture.faces, AP_IOU) for picture in judged)
+    hits = np.arange(1, len(curve.hits) + 1)
+    # A false positive that ties with a hit counts against it.
+    false = np.searchsorted(-curve.false, -curve.hits, "right")
+    precisions = np.maximum.accumulate((hits / (hits + false))[::-1])
+    return float(precisions.sum()) / max(curve.faces, 1)
+
+
+def landmark_errors(judged: Iterable[Judged], threshold: float = 0) -> Array:
+    """For each face with five labelled points: their mean error over the distance between the eyes.
+
+    That of a face which is missed, or found without landmarks, is infinite.
+    """
+    errors = []
+    for picture in judged:
+        hits = dict(zip(picture.outcomes.tolist(), picture.faces, strict=True))
+        for index, points in enumerate(picture.sample.landmarks):
+            eyes = np.linalg.norm(points[0] - points[1])
+            if eyes > 0 and np.isfinite(points).all() and not picture.sample.ignored[index]:
+                hit = hits.get(index)
+                found = hit.landmarks if hit and hit.score >= threshold else None
+                errors.append(
+                    np.linalg.norm(points - found, axis=1).mean() / eyes if found else np.inf
+                )
+    return np.array(errors)
