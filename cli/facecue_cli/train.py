@@ -30,6 +30,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="what has no box is no face, however sure the shipped model is of one",
     )
+    add(
+        "--backbone",
+        type=Path,
+        metavar="FILE",
+        help="for `accurate` from scratch: a ResNet-18, as safetensors, to start from",
+    )
     add_label_options(parser)
     add("--seed", type=int, default=0, help="of all random choices (default: %(default)s)")
     add_named_numbers(parser, "a setting of the profile's training")
@@ -44,7 +50,14 @@ def run(args: argparse.Namespace) -> int:
 
     options = dict(args.option)
     job = TrainingJob(
-        args.data, args.from_scratch, args.seed, options, say, args.trust_labels, args.face_classes
+        args.data,
+        args.from_scratch,
+        args.seed,
+        options,
+        say,
+        args.trust_labels,
+        args.face_classes,
+        args.backbone,
     )
     train(args.profile, job, args.out)
     return 0

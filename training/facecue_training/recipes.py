@@ -13,6 +13,7 @@ from facecue_common.errors import InputError, SettingError
 from facecue_common.extras import require_extra
 from facecue_common.model_files import Model, check_destination, save_model
 from facecue_training.datasets import Dataset, Sample, read_dataset
+from facecue_training.neural.designs import DESIGNS
 from facecue_training.scoring import FALSE, Judged
 
 #: Labels are doubted when the shipped model is this sure of a face that they lack, in more than
@@ -34,22 +35,32 @@ class TrainingJob:
     trust_labels: bool = False
     #: The names or numbers of classes that hold faces, besides one called "face".
     face_classes: Sequence[str] = ()
+    #: A ResNet-18 as a safetensors file, from which `accurate`'s large network starts.
+    backbone: Path | None = None
 
 
 def train(profile: str, job: TrainingJob, out: Path) -> Model:
-    """Check the data, run `train(job)` of the profile's `recipe` module, and save its model."""
+    """Check the data, run the profile's recipe, and save its model."""
     require_extra("train", "training")
     profile_class(profile)
     if job.seed < 0:
         raise SettingError(f"the seed can't be negative, as {job.seed} is")
+    if job.backbone and not (job.from_scratch and profile == "accurate" and job.backbone.is_file()):
+        raise SettingError("--backbone takes a file, and serves to train `accurate` from scratch")
     check_destination(out)
     _check_writable(out)
+    datasets = []
     for path in job.data:
-        dataset = read_dataset(path)
+        datasets.append(dataset := read_dataset(path, job.face_classes))
         job.say(f"{path}: {dataset.describe()}")
         if not job.trust_labels:
             _check_labels(path, dataset)
-    model: Model = import_module(f"{__package__}.{profile}.recipe").train(job)
+    model: Model
+    if profile in DESIGNS:
+        recipe = import_module(f"{__package__}.neural.recipe")
+        model = recipe.train(job, datasets, profile, Path(f"{out.resolve()}.checkpoints"))
+    else:
+        model = import_module(f"{__package__}.{profile}.recipe").train(job, datasets)
     save_model(model, out)
     job.say(f"saved the model in {out}")
     return model

@@ -10,7 +10,7 @@ from facecue.profiles.multiview.views import Views
 from facecue_common.model_files import SHIPPED, Model, load_model
 from facecue_common.options import resolve_options
 from facecue_training.credits import credits_for
-from facecue_training.datasets import Dataset, read_dataset
+from facecue_training.datasets import Dataset
 from facecue_training.multiview.adaptation import adapt_views, remember
 from facecue_training.multiview.classifiers import fit_views
 from facecue_training.multiview.ensemble import fit_ensemble, fit_score, outputs_on
@@ -24,9 +24,8 @@ _THRESHOLD = 0.5
 _PLAIN_SCORE = Linear(np.array([2.0, 1.5]), np.asarray(-3.0))
 
 
-def train(job: TrainingJob) -> Model:
+def train(job: TrainingJob, sets: Sequence[Dataset]) -> Model:
     resolve_options(job.options, {})
-    sets = [read_dataset(path) for path in job.data]
     recipe = _from_scratch if job.from_scratch else _refit
     return recipe(sets, job, np.random.default_rng(job.seed))
 
@@ -41,7 +40,7 @@ def _from_scratch(sets: Sequence[Dataset], job: TrainingJob, rng: np.random.Gene
     ensemble = fit_ensemble(outputs_on(views, second, faces, rng), rng)
     parts = views.to_parts() | remember(patterns)
     parts |= {"ensemble": ensemble.to_part(), "score": _PLAIN_SCORE.to_part()}
-    credits = credits_for(one.name for one in sets)
+    credits = credits_for(sets)
     model = Model("multiview", parts, _THRESHOLD, {"seed": job.seed}, credits)
 
     job.say("calibrating the score")
@@ -59,7 +58,7 @@ def _refit(sets: Sequence[Dataset], job: TrainingJob, rng: np.random.Generator) 
         base,
         parts={**base.parts, **views.to_parts()},
         training={**base.training, "refit": {"seed": job.seed}},
-        data=base.data + credits_for(one.name for one in sets),
+        data=base.data + credits_for(sets),
     )
 
 

@@ -19,7 +19,7 @@ from facecue_common.model_files import SHIPPED, Model, Part, load_model
 from facecue_common.options import Option, resolve_options
 from facecue_training.bootstrapping import bootstrap
 from facecue_training.credits import credits_for
-from facecue_training.datasets import Dataset, Sample, read_dataset
+from facecue_training.datasets import Dataset, Sample
 from facecue_training.evaluation import judge
 from facecue_training.fitting import fit_calibration
 from facecue_training.recipes import TrainingJob
@@ -58,9 +58,9 @@ _CALIBRATION_PIXELS, _FEWEST_HITS = 25e6, 20
 _UNCALIBRATED = Linear(np.array([4.0]), np.array(0.0))
 
 
-def train(job: TrainingJob) -> Model:
+def train(job: TrainingJob, datasets: Sequence[Dataset]) -> Model:
     options = resolve_options(job.options, _FROM_SCRATCH if job.from_scratch else _REFIT)
-    datasets, rng = [read_dataset(path) for path in job.data], np.random.default_rng(job.seed)
+    rng = np.random.default_rng(job.seed)
     held_out = [sample for dataset in datasets for sample in dataset.samples if sample.held_out]
     if job.from_scratch and sum(usable_faces(s).sum() for s in held_out) >= _FEWEST_HITS:
         datasets = [replace(d, samples=d.part(held_out=False).samples) for d in datasets]
@@ -74,7 +74,7 @@ def train(job: TrainingJob) -> Model:
     scenery = Scenery([*(dataset.samples for dataset in datasets), large], rng)
     others = np.concatenate([whole_crops(crops), scenery.random(_FIRST_NON_FACES)])
     training = _Training(job, options, scenery, rng)
-    credits = credits_for(dataset.name for dataset in datasets)
+    credits = credits_for(datasets)
     if not job.from_scratch:
         base = load_model(SHIPPED / "thesis")
         return replace(

@@ -1,25 +1,22 @@
-"""Fit what follows the window filters: PCA, FLD, SVM, calibration, and box and yaw regressors."""
+"""Fit what follows the window networks: PCA, FLD, SVM and the score."""
 
 from dataclasses import astuple, dataclass
 
 import numpy as np
-from sklearn.cross_decomposition import PLSRegression
-from sklearn.linear_model import Ridge
 
 from facecue.profiles.classifiers import Linear, RbfMachine, TwoStage
-from facecue.profiles.fast import FULL_SALIENCY, REJECTED
+from facecue.profiles.neural import FULL_SALIENCY
 from facecue_common.arrays import Array
 from facecue_common.model_files import Part
 from facecue_training.bootstrapping import bootstrap
-from facecue_training.fast.examples import Examples
 from facecue_training.fitting import (
     fit_calibration,
     fit_fld,
     fit_pca,
     fit_svm,
-    fit_svr,
     reduce_machine,
 )
+from facecue_training.neural.examples import Examples
 
 _COMPONENTS = 48
 #: The SVM's C and gamma. A refit's kernel is narrower, to carve out one site's false alarms.
@@ -31,17 +28,16 @@ _SVM_FAVOURED = 6000
 _VECTORS = 256
 #: The shares of faces that the FLD may reject, and of false targets that it may accept.
 _FACES_LOST, _FALSE_ACCEPTED = 0.002, 0.0005
-_YAW_AXES, _FEWEST_YAWS, _YAW_EXAMPLES = 6, 50, 1500
-#: Yaw estimated from keypoints is used up to here: it reads profiles low.
-_YAW_ESTIMATE_LIMIT = 45
+#: Stands in for the margin of a window that the FLD rejects, where a number is needed.
+_REJECTED = -3.0
 
 
 def fit_projection(examples: Examples) -> Linear:
     """PCA, half whitened so that minor components count too, with a total variance of 1."""
-    pca = fit_pca(examples.responses.astype(float), _COMPONENTS)
-    deviations = pca(examples.responses).std(axis=0) + 1e-3
+    pca = fit_pca(examples.descriptions.astype(float), _COMPONENTS)
+    deviations = pca(examples.descriptions).std(axis=0) + 1e-3
     spread = np.sqrt(deviations * deviations.sum())
-    return Linear(pca.weights / spread, pca.bias / spread)
+    return Linear(pca.weights / spread, pca.bias / spread).exact()
 
 
 @dataclass(frozen=True)
@@ -49,15 +45,16 @@ class Patterns:
     """Projected examples: all that the FLD, the SVM and the calibration are fitted to."""
 
     features: Array
-    saliencies: Array
+    evidence: Array
     is_face: Array
-    #: How much each counts. Those above 1 are all shown to the SVM, as far as there is room.
+    #: How much each counts. Those above 1 are all shown to the SVM, as far as there is room; those
+    #: at 0 are for the score alone.
     weights: Array
 
     @classmethod
     def of(cls, examples: Examples, projection: Linear, weight: float = 1) -> "Patterns":
-        weights = np.full(len(examples), weight)
-        return cls(projection(examples.responses), examples.saliencies, examples.is_face, weights)
+        weights = examples.clear * float(weight)
+        return cls(projection(examples.descriptions), examples.evidence, examples.is_face, weights)
 
     def __add__(self, other: "Patterns") -> "Patterns":
         return Patterns(*map(np.concatenate, zip(astuple(self), astuple(other), strict=True)))
@@ -65,32 +62,37 @@ class Patterns:
     def to_part(self, most: int, rng: np.random.Generator) -> Part:
         """A sample, kept in the model so that a refit does not forget what faces look like."""
         some = _some(np.arange(len(self.is_face)), most, rng)
-        numbers = np.column_stack([self.features, self.saliencies])[some].astype(np.float16)
+        numbers = np.column_stack([self.features, self.evidence, self.weights])[some].astype(
+            np.float16
+        )
         return Part(arrays={"numbers": numbers, "is_face": self.is_face[some]})
 
     @classmethod
     def from_part(cls, part: Part) -> "Patterns":
         numbers = part.arrays["numbers"].astype(float)
-        return cls(numbers[:, :-1], numbers[:, -1], part.arrays["is_face"], np.ones(len(numbers)))
+        return cls(numbers[:, :-3], numbers[:, -3:-1], part.arrays["is_face"], numbers[:, -1])
 
 
 def fit_decision(
     patterns: Patterns, held_out: Patterns, rng: np.random.Generator
 ) -> dict[str, Part]:
-    """The classifier, and the calibration of its margin and the saliency."""
+    """The classifier, and the calibration of its margin and the other evidence."""
     classifier = _fit_classifier(patterns, rng)
     margins = classifier(held_out.features)
-    evidence = np.column_stack([margins, held_out.saliencies.clip(max=FULL_SALIENCY)])
+    evidence = np.column_stack([margins, held_out.evidence.clip(max=(FULL_SALIENCY, np.inf))])
     alive = np.isfinite(margins)
     # In a small set, the FLD may leave nothing of one class.
     used = alive | (len(np.unique(held_out.is_face[alive])) < 2)
-    score = fit_calibration(np.nan_to_num(evidence[used], neginf=REJECTED), held_out.is_face[used])
+    score = fit_calibration(np.nan_to_num(evidence[used], neginf=_REJECTED), held_out.is_face[used])
     return {**classifier.to_parts("classifier"), "score": score.to_part()}
 
 
 def _fit_classifier(patterns: Patterns, rng: np.random.Generator) -> TwoStage:
     """The FLD on everything, and the SVM on what falls in the FLD's band."""
-    features, is_face, weights = patterns.features, patterns.is_face, patterns.weights
+    features, is_face, weights = (
+        values[patterns.weights > 0]
+        for values in (patterns.features, patterns.is_face, patterns.weights)
+    )
     fld = fit_fld(features, is_face)
     outputs, favoured = fld(features), weights > 1
     low = float(min(np.quantile(outputs[is_face], _FACES_LOST), -0.3))
@@ -120,28 +122,6 @@ def _fit_classifier(patterns: Patterns, rng: np.random.Generator) -> TwoStage:
     # What the FLD accepts ranks above most of what the SVM does, in the FLD's order.
     edge = float(np.quantile(svm(features[faces]), 0.75))
     return TwoStage(fld, svm, low, high, 1, edge - high)
-
-
-def fit_box(faces: Examples) -> Linear:
-    ridge = Ridge(alpha=1e4).fit(faces.responses.astype(float), faces.corrections)
-    return Linear(np.ascontiguousarray(ridge.coef_.T), ridge.intercept_)
-
-
-def fit_yaw(faces: Examples, rng: np.random.Generator) -> dict[str, Part]:
-    """An SVR on the few directions of the responses that tell most about yaw, if labelled."""
-    measured = np.flatnonzero(~np.isnan(faces.yaws) & ~faces.yaw_estimated)
-    estimated = np.flatnonzero(faces.yaw_estimated & (np.abs(faces.yaws) < _YAW_ESTIMATE_LIMIT))
-    if len(measured) + len(estimated) < _FEWEST_YAWS:
-        return {}
-    known = faces[np.concatenate([measured, _some(estimated, max(len(measured), 2000), rng)])]
-    responses = known.responses.astype(float)
-    pls = PLSRegression(_YAW_AXES, scale=False).fit(responses, known.yaws)
-    # Each axis is scaled by its share in the linear estimate, in quarter turns.
-    weights = pls.x_rotations_ * pls.y_loadings_ / 90
-    axes = Linear(weights, -responses.mean(axis=0) @ weights)
-    some = _some(np.arange(len(known)), _YAW_EXAMPLES, rng)
-    svr = fit_svr(axes(responses[some]), known.yaws[some], c=100, gamma=2, epsilon=8)
-    return {"yaw_axes": axes.to_part(), "yaw": svr.to_part()}
 
 
 def _some(indices: Array, most: int, rng: np.random.Generator) -> Array:

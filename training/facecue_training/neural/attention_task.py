@@ -1,27 +1,25 @@
 """Teach the attention network where faces are, and collect the places that fool it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn import functional
 
 from facecue_common.arrays import Array
-from facecue_server.attention.anchors import ANCHORS, CELL, OUTPUTS
-from facecue_training.fast import augment
-from facecue_training.fast.corpus import Corpus
-from facecue_training.fast.network import Layer, Learner, Network
-
-LAYERS = (
-    Layer(16, kernel=5, stride=5, padding=0),
-    Layer(32, stride=2),
-    Layer(32),
-    Layer(64, stride=2),
-    Layer(64),
-    Layer(64),
-)
+from facecue_common.model_files import Part
+from facecue_server.attention.anchors import ANCHORS, CELL, OUTPUTS, WIDTH_MULTIPLE
+from facecue_training.neural import augment
+from facecue_training.neural.corpus import SPOT, Corpus
+from facecue_training.neural.designs import Layer
+from facecue_training.neural.export import LEVELS, with_head
+from facecue_training.neural.learning import Task
+from facecue_training.neural.network import Network
 
 _SIDE = 140
 _FACES, _ANYWHERE, _REPLAYED = 38, 14, 12
-_FALSE_TARGETS_A_STEP = 10
+_FALSE_TARGETS_A_STEP, _FALSE_TARGETS_KEPT = 10, 300_000
 #: Faces are shown between these sizes; an anchor answers for sizes within `_REACH` of its own.
 _SMALLEST, _LARGEST, _REACH = 17, 104, 1.65
 
@@ -35,20 +33,40 @@ def _anchor_grid() -> Array:
 _GRID = _anchor_grid()
 
 
-class AttentionLesson:
-    def __init__(self, corpus: Corpus, steps: int, rng: np.random.Generator) -> None:
-        self._corpus, self._rng = corpus, rng
-        network = Network(LAYERS, len(ANCHORS) * OUTPUTS)
-        with torch.no_grad():
-            network.head.weight *= 0.1
-            network.head.bias.view(-1, OUTPUTS)[:] = torch.tensor([-4.0, 0, 0, 0])
-        self.learner = Learner(network, steps)
+class AttentionTask(Task):
+    """Its `mistakes` are the spots of false targets."""
 
-    def step(self, false_targets: Array) -> tuple[float, Array]:
-        """Learn from one batch; return the loss and the batch's new false targets."""
-        spots, matrices, views = self.batch(false_targets)
+    ROUND_STEPS = 700
+
+    def __init__(self, corpus: Corpus, layers: Sequence[Layer]) -> None:
+        self._corpus = corpus
+        self.network = Network(layers, len(ANCHORS) * OUTPUTS)
+        with torch.no_grad():
+            self.network.head.weight *= 0.1
+            self.network.head.bias.view(-1, OUTPUTS)[:] = torch.tensor([-4.0, 0, 0, 0])
+        self._earlier = self._replayed = np.zeros(0, SPOT)
+        self._known = 0
+
+    @property
+    def mistakes(self) -> Array:
+        return np.concatenate([self._earlier, self._replayed[self._known :]])[-_FALSE_TARGETS_KEPT:]
+
+    @mistakes.setter
+    def mistakes(self, spots: Array) -> None:
+        self._earlier = spots
+
+    def start_round(self, number: int, rng: np.random.Generator) -> None:
+        corpus, self._earlier = self._corpus, self.mistakes
+        corpus.load(number)
+        anywhere = corpus.draw_anywhere(200, rng, corpus.has_faceless_pictures)
+        loaded = self._earlier[corpus.loaded[self._earlier["picture"]]]
+        self._replayed = np.concatenate([anywhere, loaded])
+        self._known = len(self._replayed)
+
+    def losses(self, rng: np.random.Generator) -> dict[str, Tensor]:
+        spots, matrices, views = self._batch(rng)
         labels, wanted = self._labels(spots, matrices)
-        outputs = self.learner.predict(views).view(len(views), -1, OUTPUTS)
+        outputs = self.network(views).view(len(views), -1, OUTPUTS)
         logits, positive = outputs[..., 0], torch.from_numpy(labels == 1)
         truth = positive.float()
         errors = functional.binary_cross_entropy_with_logits(logits, truth, reduction="none")
@@ -59,18 +77,26 @@ class AttentionLesson:
             beta=0.05,
             reduction="sum",
         )
-        loss = ((errors * focus).sum() + placing) / (truth.sum() + 1)
         fresh = _FACES + _ANYWHERE
         found = self._false_targets(
             spots, matrices, outputs.detach().numpy()[:fresh], labels[:fresh]
         )
-        return self.learner.descend(loss), found
+        self._replayed = np.concatenate([self._replayed, found])
+        faces = truth.sum() + 1
+        return {"face": (errors * focus).sum() / faces, "place": placing / faces}
 
-    def batch(self, false_targets: Array) -> tuple[Array, Array, Array]:
+    def export(self, seed: int) -> dict[str, Part]:
+        rng = np.random.default_rng(seed)
+        self.start_round(0, rng)
+        views = np.vstack([self._batch(rng)[-1] for _ in range(8)])
+        graph = with_head(self.network, views, WIDTH_MULTIPLE, OUTPUTS)
+        return {"attention": Part(LEVELS, graph=graph)}
+
+    def _batch(self, rng: np.random.Generator) -> tuple[Array, Array, Array]:
         """Spots, view matrices and views: of faces, of anywhere, then of earlier false targets."""
-        corpus, rng = self._corpus, self._rng
-        faces, _ = corpus.draw_faces(_FACES, rng)
-        others = corpus.draw_anywhere(_ANYWHERE, rng), rng.choice(false_targets, _REPLAYED)
+        corpus = self._corpus
+        faces = corpus.draw_faces(_FACES, rng)
+        others = corpus.draw_anywhere(_ANYWHERE, rng), rng.choice(self._replayed, _REPLAYED)
         spots = np.concatenate([faces, *others])
         count = len(spots)
         largest = np.clip(2.3 * spots["size"], _SMALLEST, _LARGEST)
@@ -85,9 +111,9 @@ class AttentionLesson:
             matrices = augment.view_matrices(
                 scenery, np.full(n, 40), np.full((n, 2), _SIDE / 2), rng
             )
-            augment.render(corpus, scenery, matrices, views[:n])
+            augment.render(corpus.pyramids_of(scenery), matrices, views[:n])
         matrices = augment.view_matrices(spots, sizes, places, rng)
-        augment.render(corpus, spots, matrices, views, over=n)
+        augment.render(corpus.pyramids_of(spots), matrices, views, over=n)
         augment.occlude(views[:_FACES], places, sizes, views[-_REPLAYED:], rng)
         augment.degrade(views, spots, np.minimum(sizes, 48), rng)
         return spots, matrices, views

@@ -1,30 +1,27 @@
-"""Train the `fast` profile: from nothing, or by refitting the shipped model's FLD and SVM."""
+"""Train `fast` or `accurate`: from nothing, or by refitting the shipped model's FLD and SVM."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from facecue import Detector
 from facecue.profiles.classifiers import Linear
-from facecue_common.errors import InputError, SettingError
+from facecue_common.errors import InputError
+from facecue_common.extras import require_extra
 from facecue_common.media.pictures import picture_size
 from facecue_common.model_files import SHIPPED, Model, Part, load_model
 from facecue_common.options import Option, resolve_options
 from facecue_training.credits import credits_for
-from facecue_training.datasets import Dataset, read_dataset
+from facecue_training.datasets import Dataset
 from facecue_training.evaluation import judge
-from facecue_training.fast.examples import ExampleFinder, Examples
-from facecue_training.fast.stages import Patterns, fit_box, fit_decision, fit_projection, fit_yaw
+from facecue_training.neural.designs import DESIGNS
+from facecue_training.neural.examples import ExampleFinder, Examples
+from facecue_training.neural.stages import Patterns, fit_decision, fit_projection
 from facecue_training.recipes import TrainingJob
 from facecue_training.scoring import Curve
 
-_FROM_SCRATCH = {
-    "rounds": Option(56, 1),
-    "attention_steps": Option(1000, 1),
-    "features_steps": Option(600, 1),
-    "false_per_megapixel": Option(0.35, 0),
-}
 #: `weight` is how much more one of the user's examples counts than one that the model remembers.
 _REFIT = {"weight": Option(10, 1.01, 1000)}
 _FEWEST_HELD_OUT_FACES = 20
@@ -33,46 +30,30 @@ _REMEMBERED = 12_000
 _VARIATIONS, _MOST_LOOKS = 8, 10_000
 
 
-def train(job: TrainingJob) -> Model:
-    options = resolve_options(job.options, _FROM_SCRATCH if job.from_scratch else _REFIT)
-    datasets = [read_dataset(path) for path in job.data]
+def train(job: TrainingJob, datasets: Sequence[Dataset], profile: str, checkpoints: Path) -> Model:
+    design = DESIGNS[profile]
+    options = resolve_options(job.options, design.options if job.from_scratch else _REFIT)
     if not job.from_scratch:
-        return _refit(load_model(SHIPPED / "fast"), datasets, options, job)
+        return _refit(load_model(SHIPPED / profile), datasets, options, job)
     if any(dataset.crops for dataset in datasets):
         raise InputError("attention is learnt from whole pictures: crops can only refit a model")
     held_out = sum((~s.ignored).sum() for d in datasets for s in d.samples if s.held_out)
     if held_out < _FEWEST_HELD_OUT_FACES:
         raise InputError(
-            f"too few faces to learn filters from: the validation tenth has {held_out}, and needs "
+            f"too few faces to learn networks from: the validation tenth has {held_out}, and needs "
             f"{_FEWEST_HELD_OUT_FACES}; refit the shipped model instead"
         )
-    return fit_stages(_learn_filters(datasets, options, job), datasets, options, job)
+    require_extra("torch", "learning networks")
+    from facecue_training.neural.networks import learn_networks
+
+    networks = learn_networks(design, datasets, options, job, checkpoints)
+    for name, floors in design.floors.items():
+        networks[name] = replace(networks[name], settings={**networks[name].settings, **floors})
+    return _fit_stages(profile, networks, datasets, options, job)
 
 
-def _learn_filters(
-    datasets: Sequence[Dataset], options: Mapping[str, float], job: TrainingJob
-) -> dict[str, Part]:
-    try:
-        from facecue_training.fast.corpus import Corpus
-        from facecue_training.fast.export import export
-        from facecue_training.fast.filters import FilterLearning, Schedule
-    except ModuleNotFoundError as error:
-        raise SettingError(
-            f"learning filters needs {error.name}: install the `torch` extra"
-        ) from error
-
-    job.say("reading the pictures")
-    corpus = Corpus([dataset.part(held_out=False) for dataset in datasets])
-    schedule = Schedule(*(int(options[name]) for name in Schedule._fields))
-    learning = FilterLearning(corpus, schedule, job.seed)
-    for number, (attention, features) in enumerate(learning.rounds(), 1):
-        job.say(f"round {number} of {schedule.rounds}: losses {attention:.3f} and {features:.3f}")
-    return export(
-        learning.attention.learner.network, learning.features.learner.network, corpus, job.seed
-    )
-
-
-def fit_stages(
+def _fit_stages(
+    profile: str,
     networks: Mapping[str, Part],
     datasets: Sequence[Dataset],
     options: Mapping[str, float],
@@ -83,7 +64,9 @@ def fit_stages(
     samples = [sample for dataset in datasets for sample in dataset.samples]
     validation = [sample for sample in samples if sample.held_out]
     job.say("describing the attention's targets")
-    found = [e for sample in samples if not sample.held_out for e in finder.find(sample, rng)]
+    others = [sample for sample in samples if not sample.held_out]
+    some = others[:: len(others) // _MOST_LOOKS + 1]
+    found = [e for sample in some for e in finder.find(sample, rng)]
     held_out = [e for sample in validation for e in finder.find(sample)]
     if not all(
         len({face for e in part for face in e.is_face.tolist()}) == 2 for part in (found, held_out)
@@ -92,23 +75,19 @@ def fit_stages(
             "the attention finds no faces, or nothing else: train longer, or on more pictures"
         )
 
-    job.say("fitting PCA, FLD, SVM and the regressors")
+    job.say("fitting PCA, FLD and SVM")
     examples = Examples.join(found)
-    projection, faces = fit_projection(examples), examples[examples.is_face]
+    projection = fit_projection(examples)
     patterns = Patterns.of(examples, projection)
     checks = Patterns.of(Examples.join(held_out), projection)
     parts = {
         **networks,
         "pca": projection.to_part(),
         **fit_decision(patterns, checks, rng),
-        "box": fit_box(faces).to_part(),
-        **fit_yaw(faces, rng),
         "remembered": patterns.to_part(_REMEMBERED, rng),
         "remembered_held_out": checks.to_part(_REMEMBERED, rng),
     }
-    model = Model(
-        "fast", parts, 0, {"seed": job.seed, **options}, credits_for(d.name for d in datasets)
-    )
+    model = Model(profile, parts, 0, {"seed": job.seed, **options}, credits_for(datasets))
 
     job.say("setting the threshold")
     curve = Curve.of(judge(Detector(model=model), validation))
@@ -145,5 +124,5 @@ def _refit(
         base,
         parts={**base.parts, **fit_decision(patterns, checks, rng)},
         training={**base.training, "refit": {"seed": job.seed, **options}},
-        data=base.data + credits_for(dataset.name for dataset in datasets),
+        data=base.data + credits_for(datasets),
     )

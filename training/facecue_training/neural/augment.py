@@ -1,13 +1,16 @@
 """Render spots as a camera might have seen them."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
 from facecue_common.arrays import Array
-from facecue_training.fast.corpus import Corpus
+from facecue_common.pyramid import Pyramid
 
 _LUMA = np.array([0.114, 0.587, 0.299])
 _GAMMA_TABLES = (255 * np.linspace(0, 1, 256) ** np.geomspace(0.5, 2, 16)[:, None]).astype(np.uint8)
+_SWAPPED_SHARE = 0.14
 _NOISE_SIDE = 256
 _NOISE = np.random.default_rng(0).normal(128, 32, (_NOISE_SIDE, _NOISE_SIDE, 1)).clip(0, 255)
 _NOISE = _NOISE.astype(np.uint8).repeat(3, axis=2)
@@ -23,12 +26,11 @@ def view_matrices(spots: Array, sizes: Array, places: Array, rng: np.random.Gene
     return np.concatenate([linear, offsets], axis=2)
 
 
-def render(corpus: Corpus, spots: Array, matrices: Array, views: Array, over: int = 0) -> None:
-    """Draw the spots in the views: the first `over` on what is there, the rest on black."""
-    pictures = spots["picture"].tolist()
+def render(pyramids: Sequence[Pyramid], matrices: Array, views: Array, over: int = 0) -> None:
+    """Draw a picture in each view: the first `over` on what is there, the rest on black."""
     for index, matrix in enumerate(matrices.reshape(-1, 6).tolist()):
         border = cv2.BORDER_TRANSPARENT if index < over else cv2.BORDER_CONSTANT
-        corpus.pyramids[pictures[index]].warp(matrix, views[index], border)
+        pyramids[index].warp(matrix, views[index], border)
 
 
 def occlude(
@@ -78,6 +80,9 @@ def degrade(views: Array, spots: Array, sizes: Array, rng: np.random.Generator) 
     # Haze, in place of darkness.
     offsets += (1 - exposure) * rng.uniform(0, 200, (count, 1)) * (rng.random((count, 1)) < 0.3)
     colours = np.concatenate([mix * gains[..., None], offsets[:, None].repeat(3, 1)], axis=2)
+    # Users pass RGB for BGR, in both directions and without noticing.
+    swapped = rng.random(count) < _SWAPPED_SHARE
+    colours[swapped] = colours[swapped, ::-1]
     blurs = sizes * rng.uniform(0.015, 0.09, count) * (rng.random(count) < 0.16) * ~drawn
     gammas = np.where(rng.random(count) < 0.3, rng.integers(len(_GAMMA_TABLES), size=count), -1)
     noises = rng.uniform(0.2, 0.75, count) ** 2 * exposure[:, 0] * (rng.random(count) < 0.2)
@@ -92,3 +97,10 @@ def degrade(views: Array, spots: Array, sizes: Array, rng: np.random.Generator) 
         cv2.transform(view, colour, view)
         if noise:
             cv2.addWeighted(view, 1, _NOISE[y : y + side, x : x + side], noise, -128 * noise, view)
+
+
+def cut_off(views: Array, rng: np.random.Generator) -> None:
+    """Black out the sides of some views, as a picture's edge does, up to the middle of the face."""
+    for index in np.flatnonzero(rng.random(len(views)) < 0.14):
+        for turns in rng.integers(4, size=rng.choice((1, 1, 1, 2, 4))):
+            np.rot90(views[index], turns)[: rng.integers(3, int(views.shape[1] * 0.46))] = 0

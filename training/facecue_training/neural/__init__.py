@@ -1,0 +1,1 @@
+"""Training of `fast` and `accurate`, the profiles that describe windows with networks."""
