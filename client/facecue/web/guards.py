@@ -22,7 +22,7 @@ def guarded_app(routes: Sequence[BaseRoute], guards: Sequence[Guard]) -> Starlet
     """An application in which any `HTTPException` is answered with `{"error": its detail}`."""
     return Starlette(
         routes=routes,
-        middleware=[Middleware(_Guarded, guards)],
+        middleware=[Middleware(_Guarded, guards=guards)],
         exception_handlers={HTTPException: _as_json, Exception: _as_json},
     )
 
