@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from facecue import Detector
-from facecue.run.saliency import watch
+from facecue.run.saliency import attend
 from facecue_common.arrays import Array, Image
 from facecue_common.boxes import centres_of
 from facecue_common.media.pictures import read_picture
@@ -87,7 +87,7 @@ def _clips() -> None:
             labels[:, :4] * QCIF[0] / originals[0].shape[1]
             for labels in (clips[name].labels[0], clips[name].labels[HISTORY])
         )
-        moving = watch(motion, frames).targets.centres
+        moving = attend(motion, frames).targets.centres
         itti, learned = (next(targets_in(m, frames)).centres[:10] for m in ("itti", "learned"))
         rows.append(
             [

@@ -2,12 +2,7 @@
 
 import argparse
 import re
-from collections.abc import Sequence
 from pathlib import Path
-
-from facecue.run.saving import DEFAULT_MAX_SAVED, Saving
-from facecue.run.sources import Source
-from facecue.sinks.outputs import OutputFolder
 
 _UNITS = {"k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _LEAST_SAVED = 10**6
@@ -22,22 +17,12 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--max-saved",
         type=_size,
-        default=DEFAULT_MAX_SAVED,
         metavar="SIZE",
         help="live sources delete their oldest recordings and crops to stay under this "
-        f"(default: {DEFAULT_MAX_SAVED / 1e9:g}GB)",
+        "(default: nothing is deleted)",
     )
     add("--view", action="store_true", help="show video on a web page, for this machine alone")
     add("--view-port", type=int, default=0, metavar="PORT", help="default: any free one")
-
-
-def output_folders(args: argparse.Namespace) -> list[Path]:
-    return [folder for folder in (args.out, args.crops) if folder]
-
-
-def saving_from(args: argparse.Namespace, sources: Sequence[Source]) -> Saving:
-    out, crops = (folder and OutputFolder(folder, sources) for folder in (args.out, args.crops))
-    return Saving(out, crops, args.blur, args.max_saved)
 
 
 def _size(text: str) -> int:

@@ -9,14 +9,14 @@ from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
-from facecue.sinks.result import Result
+from facecue.sinks.reports import Report, Result
 
 _POLL_MILLISECONDS = 2
 #: A result is written early by this share of the time that the reader usually takes, plus seconds.
 _EARLY = (0.05, 0.02)
 
 
-def paced(reports: Iterator[Result], stop: threading.Event) -> Iterator[Result]:
+def paced(reports: Iterator[Report], stop: threading.Event) -> Iterator[Report]:
     """After a live frame, ask for the next report only when the reader is about to want it.
 
     Only Linux tells a pipe's writer how much is unread. A reader that has yet to start is not
@@ -39,7 +39,7 @@ def paced(reports: Iterator[Result], stop: threading.Event) -> Iterator[Result]:
         yield report
         written, left = time.monotonic(), unread()
         reading = reading or not left
-        if reading and report.skipped is not None:
+        if reading and isinstance(report, Result) and report.live:
             while unread() and not (stop.is_set() or closed.poll(_POLL_MILLISECONDS)):
                 pass
             busy.append(pause + time.monotonic() - written)

@@ -5,10 +5,11 @@ import sys
 from pathlib import Path
 
 from facecue.pipeline import Pipeline, choose_model
-from facecue.run.saliency import draw, frames_up_to, watch
+from facecue.run.saliency import attend, draw, frames_up_to
 from facecue.sinks.formats import printable
-from facecue.sinks.outputs import write_picture
+from facecue.sinks.pictures import encode_picture
 from facecue_cli.detector_options import add_named_numbers
+from facecue_common.atomic import atomically
 from facecue_common.errors import SettingError
 from facecue_server.attention.methods import METHODS
 
@@ -35,7 +36,8 @@ def run(args: argparse.Namespace) -> int:
         raise SettingError(f"{out} exists: name another file with --out, or add --overwrite")
     model = choose_model(None, args.model)
     pipeline = Pipeline(model, args.attention, min_face=args.min_face, options=dict(args.option))
-    gaze = watch(pipeline, frames_up_to(args.source, args.frame))
-    write_picture(out, draw(gaze))
-    print(printable(f"drew {len(gaze.targets):,} targets in {out}"), file=sys.stderr)
+    attended = attend(pipeline, frames_up_to(args.source, args.frame))
+    with atomically(out) as draft:
+        draft.write_bytes(encode_picture(str(out), draw(attended)))
+    print(printable(f"drew {len(attended.targets):,} targets in {out}"), file=sys.stderr)
     return 0

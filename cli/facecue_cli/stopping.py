@@ -10,15 +10,18 @@ _NAMES = ("SIGINT", "SIGTERM", "SIGBREAK", "SIGHUP")
 
 
 @contextlib.contextmanager
-def stop_on_signals(stop: threading.Event) -> Iterator[None]:
-    """A first signal sets `stop`, and interrupts only after the block. A second does so at once."""
+def stop_on_signals(stop: threading.Event, at_once: bool = False) -> Iterator[None]:
+    """A first signal sets `stop`, and interrupts only after the block.
+
+    A second signal interrupts the block itself, and with `at_once` so does the first.
+    """
     received = False
 
     def handle(*_: object) -> None:
         nonlocal received
-        if received:
+        urgent, received = received or at_once, True
+        if urgent:
             raise KeyboardInterrupt
-        received = True
         stop.set()
 
     with contextlib.ExitStack() as restore:

@@ -16,13 +16,13 @@ class OutputError(FacecueError):
 @contextlib.contextmanager
 def atomically(path: Path) -> Iterator[Path]:
     """Give a temporary path, which becomes `path` only if the block ends without an error."""
-    with draft_of(path) as draft:
+    with _draft_of(path) as draft:
         yield draft
         if not (draft.is_dir() and path.is_dir()):
             draft.replace(path)
             return
         # No system can put one folder in another's place in a single step.
-        with draft_of(path) as earlier:
+        with _draft_of(path) as earlier:
             path.rename(earlier)
             try:
                 draft.rename(path)
@@ -32,9 +32,9 @@ def atomically(path: Path) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def draft_of(path: Path, mark: str = "") -> Iterator[Path]:
-    """A new hidden name beside `path`, with `mark` in it. What has it at the end is deleted."""
-    draft = path.with_name(f".{path.name[:40]}.{mark}{os.urandom(4).hex()}.partial")
+def _draft_of(path: Path) -> Iterator[Path]:
+    """A new hidden name beside `path`. Whatever has that name at the end is deleted."""
+    draft = path.with_name(f".{path.name[:40]}.{os.urandom(4).hex()}.partial")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import av
 import cv2
 import numpy as np
@@ -7,10 +9,10 @@ import pytest
 
 from facecue import Detector
 from facecue.blur.hiding import patches
-from facecue.blur.review import Entry, Verdict
+from facecue.blur.review import Findings, Verdict
 from facecue.blur.search import for_blurring, search
 from facecue.face import Face
-from facecue.sinks.result import Result
+from facecue.sinks.reports import Result
 from footage import detect, face_at, read_clip, read_sound, scene, walk, write_clip
 from support import facecue
 
@@ -98,16 +100,14 @@ def test_a_file_that_fails_is_not_copied(tmp_path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 7 // 10])
     status, lines, _ = detect(path, "--blur", "--out", tmp_path / "out")
     assert status == 1 and "frame" in lines[0] and "cut off" in lines[-1]["error"]
-    assert [p.name for p in (tmp_path / "out").glob("*.*") if "facecue" not in p.name] == [
-        "review.html"
-    ]
+    assert not list((tmp_path / "out").iterdir())
 
 
 def test_verdicts():
     def verdict(*frames):
-        entry = Entry("a", None)
+        entry = Findings("a")
         for time, scores in enumerate(frames):
-            entry.add(Result("a", faces=[Face((0, 0, 9, 9), s) for s in scores], time=time))
+            entry.add(Result("a", 9, 9, [Face((0, 0, 9, 9), s) for s in scores], time=time))
         return entry.verdict
 
     assert verdict([], []) is verdict([0.4]) is Verdict.FACELESS
@@ -123,8 +123,8 @@ def test_the_review_sheet_shows_the_copies_worst_first(tmp_path, page):
     (folder / "c.jpg").write_bytes((folder / odd).read_bytes()[:2000])
     write_clip(folder / "d.mp4", [scene(), scene((20, 30))])
     ended = facecue("detect", folder, "--blur", "--out", tmp_path / "out")
-    sheet = tmp_path / "out" / "review.html"
-    assert ended.returncode == 1 and str(sheet) in ended.stderr
+    sheet = Path(ended.stderr.strip().rpartition("share them: ")[2])
+    assert ended.returncode == 1 and not sheet.is_relative_to(tmp_path)
     assert not (tmp_path / "out" / "c.jpg").exists()
 
     page.goto(sheet.as_uri())
@@ -133,12 +133,12 @@ def test_the_review_sheet_shows_the_copies_worst_first(tmp_path, page):
     for image in page.locator("img").all():
         image.scroll_into_view_if_needed()
         assert image.evaluate("image => image.decode().then(() => image.naturalWidth)") == 320
-    assert page.locator("video").get_attribute("src").startswith("./d.mp4")
+    assert page.locator("video").get_attribute("src").startswith((tmp_path / "out/d.mp4").as_uri())
 
 
 def test_a_users_own_review_page_is_not_overwritten(tmp_path):
     (tmp_path / "out").mkdir()
     (mine := tmp_path / "out" / "review.html").write_text("mine")
     cv2.imwrite(str(tmp_path / "a.jpg"), scene())
-    assert detect(tmp_path / "a.jpg", "--blur", "--out", tmp_path / "out")[0] == 1
+    assert detect(tmp_path / "a.jpg", "--blur", "--out", tmp_path / "out")[0] == 0
     assert mine.read_text() == "mine"

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from facecue.blur.bridging import bridged
-from facecue.blur.hiding import hide, patches
+from facecue.blur.hiding import hide, hide_boxes, patches
 from facecue.face import Face
 
 BOXES = st.lists(st.tuples(*[st.integers(-20, 90)] * 2, *[st.integers(1, 70)] * 2), max_size=5)
@@ -17,9 +17,10 @@ def test_nothing_of_what_is_hidden_reaches_the_copy(boxes, shape):
         hidden[area] = True
     for x, y, width, height in boxes:
         assert hidden[max(y, 0) : max(y + height, 0), max(x, 0) : max(x + width, 0)].all()
-    copy = hide(first, boxes)
-    assert np.array_equal(copy, hide(np.where(hidden, other, first), boxes))
+    copy = hide_boxes(first, boxes)
+    assert np.array_equal(copy, hide_boxes(np.where(hidden, other, first), boxes))
     assert np.array_equal(copy[~hidden], first[~hidden])
+    assert np.array_equal(copy, hide(first, [Face(box, 1) for box in boxes]))
 
 
 def covers(boxes, face):

@@ -155,7 +155,7 @@ def test_a_disk_that_takes_no_more_stops_the_run(photos):
     run = subprocess.run([*limited, "detect", photos, "--out", "out"], capture_output=True)
     assert run.returncode == 1 and run.stderr.count(b"\n") == 1
     assert b"can't write" in run.stderr and b"00.jpg: File too large" in run.stderr
-    assert [path.name for path in Path("out").iterdir()] == [".facecue-outputs"]
+    assert not list(Path("out").iterdir())
     with Path("/dev/full").open("w") as full:
         run = subprocess.run([*FACECUE, "detect", photos], stdout=full, stderr=subprocess.PIPE)
     assert (run.returncode, run.stderr) == (1, b"facecue: stopped: No space left on device\n")

@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 from pathlib import Path
 
 import cv2
@@ -8,8 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools.coco import COCO
 
+from facecue import Face
+from facecue.sinks.events import event_writer
 from facecue.sinks.formats import FORMATS
-from facecue.sinks.result import Result
+from facecue.sinks.reports import Event, Failure, Result
 from facecue_training.datasets import read_dataset
 from support import facecue
 
@@ -39,7 +42,7 @@ def test_csv_has_a_row_for_each_face_and_for_each_picture_without(photos, plain_
 
 @given(st.text('=+-@\t\r\n ;,"a', min_size=1, max_size=8), st.sampled_from(",;\t"))
 def test_no_name_becomes_a_formula_however_a_spreadsheet_splits_cells(name, separator):
-    text = written("csv", Result(name, error=name))
+    text = written("csv", Failure(name, name))
     assert len(list(csv.reader(io.StringIO(text)))) == 2
     for row in csv.reader(io.StringIO(text), delimiter=separator):
         assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in row)
@@ -58,3 +61,23 @@ def test_coco_loads_in_pycocotools_and_as_labels(photos, plain_face):
     assert len(coco.loadRes([dict(face)]).anns) == 1
     boxes = [sample.boxes.tolist() for sample in read_dataset(Path("found.json")).samples]
     assert boxes == [[list(plain_face.box)], []]
+
+
+def test_every_format_with_a_place_for_them_has_landmarks_and_roll():
+    points = ((3.0, 4.5), (7.0, 4.0), (5.0, 6.0), (4.0, 8.0), (6.5, 8.0))
+    face = Face((1, 2, 8, 9), 0.9, "frontal", -3.0, 7, points, 12.5)
+    result, flat = Result("a", 20, 20, [face]), [value for point in points for value in point]
+    assert Face.from_record(json.loads(written("jsonl", result))["faces"][0]) == face
+    [annotation] = json.loads(written("coco", result))["annotations"]
+    assert annotation["keypoints"] == [value for point in points for value in (*point, 2)]
+    assert (annotation["num_keypoints"], annotation["roll"]) == (5, 12.5)
+
+    events = {kind: io.StringIO() for kind in ("jsonl", "csv")}
+    for kind, text in events.items():
+        with event_writer(kind)(text) as writer:
+            writer.write(Event("start", face, result))
+    assert Face.from_record(json.loads(events["jsonl"].getvalue())) == face
+    for text in written("csv", result), events["csv"].getvalue():
+        header, row = csv.reader(io.StringIO(text))
+        assert header[-12:-8] == ["error", "roll", "left_eye_x", "left_eye_y"]
+        assert list(map(float, row[-11:])) == [12.5, *flat]

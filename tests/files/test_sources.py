@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from facecue import InputError
 from facecue.run.sources import find_sources
-from facecue.sinks.outputs import OutputFolder
+from facecue.sinks.outputs import output_name
 
 
 def make(*names, content=b""):
@@ -61,7 +61,6 @@ def test_a_folder_without_pictures_is_an_error():
 )
 def test_outputs_never_collide_even_where_case_is_ignored(names, suffix):
     sources = find_sources(names).sources
-    folder = OutputFolder(Path("out"), sources)
-    outputs = [folder.path_for(source, suffix).name for source in sources]
+    outputs = [output_name(source, suffix) for source in sources]
     assert len({name.replace("e\u0301", "\xe9").lower() for name in outputs}) == len(names)
     assert max(len(name.encode()) for name in outputs) <= 255

@@ -70,7 +70,7 @@ def test_a_picture_that_kills_workers_is_found_and_skipped(cluster, photos):
 
     sources = find_sources([str(photos)]).sources[:3]
     results = list(run_on_cluster(cluster.scheduler_address, sources, {}, handler))
-    assert [len(result.faces) for result in results] == [1, 0, 1]
+    assert [len(result.faces) for result in results[::2]] == [1, 1]
     assert "01.jpg brought down" in results[1].error
 
 

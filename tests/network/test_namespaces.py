@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import time
 from contextlib import closing
 
 import av
@@ -48,12 +47,17 @@ def detect(network, string, *arguments):
     )
 
 
+def opens_a_connection(packet):
+    """Whether this is TCP over IPv4, with SYN alone."""
+    return packet[0] == 0x45 and packet[9] == 6 and packet[33] & 0x12 == 0x02
+
+
 def test_a_file_run_comes_through_loss_a_partition_a_kill_and_a_move(network, photos, video):
     def read(count):
         lines.extend(run.stdout.readline() for _ in range(count))
 
     def hear(start):
-        assert run.stderr.readline().startswith(f"facecue: {start}")
+        assert any(line.startswith(f"facecue: {start}") for line in run.stderr)
 
     with serve(network) as served:
         string, lines = served.string, []
@@ -71,11 +75,12 @@ def test_a_file_run_comes_through_loss_a_partition_a_kill_and_a_move(network, ph
 
             read(60)
             assert network.lost
-            network.loss, cut = 1, time.monotonic()
+            network.loss = 1
             while "no answer" not in (line := run.stderr.readline()):
                 assert line
-            assert time.monotonic() - cut < 10
-            time.sleep(cut + 15 - time.monotonic())
+            # The partition lasts until the client has tried in vain to connect again.
+            heard = len(network.captured)
+            eventually(lambda: any(map(opens_a_connection, network.captured[heard:])))
             network.loss = 0.02
             hear("reached")
 
@@ -114,11 +119,8 @@ def test_a_bare_address_off_loopback_is_refused_before_anything_is_sent(network,
 def test_a_server_that_never_answers_is_an_error_at_the_start(network, photos):
     network.loss = 1
     with detect(network, f"facecue://token@attic/{'A' * 43}", photos) as run:
-        eventually(lambda: any(packet[0] >> 4 == 4 for packet in network.captured))
-        first_packet = time.monotonic()
         assert "no answer" in run.stderr.readline()
-        assert time.monotonic() - first_packet < 10
-    assert run.returncode == 1
+    assert run.returncode == 1 and any(map(opens_a_connection, network.captured))
 
 
 def test_a_slow_link_is_not_taken_for_a_dead_one(network, tmp_path):

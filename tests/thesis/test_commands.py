@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from facecue import Detector
-from facecue.run.saliency import frames_up_to, watch
+from facecue.run.saliency import attend, frames_up_to
 from facecue.stats import Stats
 from facecue_cli.main import main
 from facecue_cli.stats_report import describe
@@ -55,7 +55,7 @@ def test_saliency_refuses_and_loses_nothing(picture, capsys, arguments, message)
 def test_the_map_of_a_video_shows_what_moved(tmp_path):
     write_clip(clip := tmp_path / "walk.mp4", walk(12))
     frames = frames_up_to(clip, 8)
-    gaze = watch(Detector("thesis", "motion", options={"spacing": 1}).pipeline, frames)
+    gaze = attend(Detector("thesis", "motion", options={"spacing": 1}).pipeline, frames)
     assert (
         len(frames) == 9 and 0 < gaze.saliency.sum() == len(gaze.targets) < gaze.saliency.size / 4
     )

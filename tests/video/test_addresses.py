@@ -2,7 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from facecue.video.addresses import file_stem, public_name
+from facecue.video.addresses import check_address, file_stem, public_name
+from facecue_common.errors import InputError
+from footage import detect
 
 
 @pytest.mark.parametrize(
@@ -41,3 +43,34 @@ def test_file_stems():
     assert file_stem("0") == "camera-0"
     assert file_stem("/dev/video2") == "dev-video2"
     assert file_stem("rtsp://me:secret@cam.test:554/../a") == "cam-test-554-a"
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "rtsp:/admin:Zq@cam.test/s",
+        "rtsp:admin:Zq@cam.test/s",
+        "rtsp//admin:Zq@cam.test/s",
+        "rtsp;//admin:Zq@cam.test/s",
+        r"rtsp:\\admin:Zq@cam.test\s",
+        " rtsp://admin:Zq@cam.test/s",
+        "admin:Zq@cam.test/s",
+        "admin:Zq@rtsp://cam.test/s",
+        "cam.test/video?pwd=Zq",
+    ],
+)
+def test_a_mistyped_url_is_refused_and_not_repeated(typed):
+    status, lines, messages = detect(typed)
+    assert status == 1 and "two slashes" in messages
+    assert "Zq" not in messages + str(lines)
+    with pytest.raises(InputError):
+        check_address(typed)
+
+
+def test_a_password_without_its_host_is_not_shown():
+    assert public_name("rtsp://admin:Zq/s") == "rtsp://..."
+
+
+@pytest.mark.parametrize("name", ["me@2x.jpg", r"C:\photos\me@2x.jpg", "http-log.jpg", "why?.jpg"])
+def test_a_missing_file_is_not_taken_for_a_url(name):
+    check_address(name)

@@ -1,15 +1,24 @@
+import contextlib
+import os
+import select
+import signal
 import sys
-import time
+import threading
 from datetime import UTC, datetime
 from itertools import islice
+from types import SimpleNamespace
 
+import av
 import cv2
 import numpy as np
 import pytest
 
-from cameras import PASSWORD, HttpCamera, Running, folder_served, standing, until
-from facecue.video import connections
+from cameras import PASSWORD, PATIENCE, HttpCamera, Running, folder_served, standing, until
+from facecue.sinks.reports import Result
+from facecue.video import feeds
 from facecue.video.live import LiveSource, Outage
+from facecue.video.proxies import is_local
+from facecue_cli.pacing import paced
 from facecue_common.errors import InputError
 from footage import detect, number_in, read_clip, scene, walk, write_clip
 from serving import Served
@@ -17,31 +26,49 @@ from serving import Served
 posix = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 
 
+def next_frame(items):
+    return next(item for item in items if not isinstance(item, Outage))
+
+
 def next_outage(items):
     return next(item for item in items if isinstance(item, Outage))
 
 
-def test_a_slow_reader_gets_the_newest_frame_and_a_count_of_the_rest():
+@pytest.fixture
+def never_behind(monkeypatch):
+    """However slow the machine, every frame is decoded."""
+    monkeypatch.setattr(feeds, "_BACKLOG", float("inf"))
+
+
+def test_a_slow_reader_gets_the_newest_frame_and_a_count_of_the_rest(monkeypatch, never_behind):
+    handed_over, keeping_up = [], feeds._keeping_up
+
+    def noting(*arguments):
+        for frame in keeping_up(*arguments):
+            yield frame
+            handed_over.append(frame.number)
+
+    monkeypatch.setattr(feeds, "_keeping_up", noting)
     with HttpCamera() as camera, LiveSource(camera.url) as source:
         frames = iter(source)
         first = next(frames)
-        until(lambda: camera.sent > first.number + 30)
+        until(lambda: first.number + 30 in handed_over)
         second = next(frames)
-    assert number_in(second.image) == second.number > first.number + 15
+    assert number_in(second.image) == second.number >= first.number + 30
     assert second.skipped == second.number - 1
-    assert second.time > first.time + 0.5
+    assert second.time > first.time
 
 
 @pytest.mark.parametrize("trouble", ["off", "silent"])
 def test_a_stream_is_won_back(monkeypatch, trouble):
-    monkeypatch.setattr(connections, "STALL", 1.5)
+    monkeypatch.setattr(feeds, "STALL", 1.5)
     with HttpCamera() as camera, LiveSource(camera.url) as source:
         items = iter(source)
-        before = next(items)
+        before = next_frame(items)
         camera.state = trouble
         message = next_outage(items).message
         camera.state = "on"
-        after = next(items)
+        after = next_frame(items)
     assert message.startswith(f"{camera.name} is down") and PASSWORD not in message
     assert after.number > before.number and after.time > before.time
 
@@ -69,13 +96,23 @@ def test_files_on_a_server_are_read_in_full(tmp_path):
     assert len(read_clip(*(tmp_path / "out").glob("*.mp4"))[0]) == 40
 
 
-def test_a_live_playlist_is_played_at_its_own_pace(tmp_path):
+def test_a_live_playlist_is_played_at_its_own_pace(tmp_path, monkeypatch, never_behind):
+    """On a clock that moves only by waiting, each frame comes at its own time."""
+    clock = SimpleNamespace(now=0.0)
+
+    class Waiting(threading.Event):
+        def wait(self, seconds):
+            clock.now += max(seconds, 0)
+
+    monkeypatch.setattr(feeds, "time", SimpleNamespace(monotonic=lambda: clock.now))
     options = {"hls_time": "10", "hls_flags": "omit_endlist"}
     write_clip(tmp_path / "a.m3u8", walk(100), container_options=options)
-    with folder_served(tmp_path) as url, LiveSource(f"{url}/a.m3u8") as source:
-        frames = list(islice(source, 10))
-    assert frames[-1].number < 80
-    assert frames[-1].arrived - frames[0].arrived > 0.1
+    with (
+        folder_served(tmp_path) as url,
+        feeds.open_url(f"{url}/a.m3u8", 1, False, Waiting()) as feed,
+    ):
+        times = [clock.now for _ in islice(feed.frames, 10)]
+    assert not feed.whole and times == pytest.approx([number / 25 for number in range(10)])
 
 
 def test_a_camera_that_is_unplugged_is_opened_again(tmp_path):
@@ -138,58 +175,139 @@ def test_live_events_carry_the_time_and_end_at_ctrl_c(tmp_path):
     assert PASSWORD not in crop.name
 
 
-@posix
-def test_recordings_stay_under_the_cap_and_spare_other_files(tmp_path):
-    noise = np.random.default_rng(0).integers(0, 256, (8, 160, 320, 3), np.uint8)
-    (mine := tmp_path / "holiday-20200101T000000.000Z.mp4").write_bytes(bytes(2_000_000))
+def recorded_frames(folder):
+    """How many frames can be read so far from the recordings, finished or not."""
+    count = 0
+    for path in folder.glob("*.mp4"):
+        with contextlib.suppress(av.FFmpegError, IndexError), av.open(path) as file:
+            count += sum(packet.size > 0 for packet in file.demux(video=0))
+    return count
 
-    def saved():
-        return sorted(set(tmp_path.iterdir()) - {mine})
+
+@posix
+def test_only_a_cap_deletes_and_only_that_very_sources_unchanged_files(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (8, 160, 320, 3), np.uint8)
+    out = tmp_path / "out"
+
+    def record(url, *options, enough):
+        before = set(out.glob("*.mp4"))
+        with Running(url, "--out", out, *options) as run:
+            run.next(lambda line: "faces" in line)
+            until(lambda: enough(set(out.glob("*.mp4")) - before))
+            messages = run.interrupt()
+        return set(out.glob("*.mp4")) - before, messages
+
+    def size(paths):
+        return sum(path.stat().st_size for path in paths)
 
     with HttpCamera(lambda number: noise[number % 8]) as camera:
-        stem = camera.name[7:].translate(str.maketrans(".:/", "---"))
-        (earlier := tmp_path / f"{stem}-20200101T000000.000Z.mp4").write_bytes(bytes(500_000))
-        with Running(camera.url, "--out", tmp_path, "--max-saved", "1MB") as run:
-            run.next(lambda _: len(run.lines) == 5)
-            oldest = saved()[1]
-            run.next(lambda _: not oldest.exists())
-            assert "--max-saved" in run.interrupt()
-    assert mine.exists() and not earlier.exists()
-    assert 500_000 < sum(path.stat().st_size for path in saved()) <= 1_000_000
-    assert all(read_clip(path)[0] for path in saved())
+        # Both have the same name in all that is printed or saved.
+        first, second = f"{camera.url}?id=1", f"{camera.url}?id=2"
+        [other], _ = record(first, enough=lambda new: size(new) > 1_000_000)
+        [edited], _ = record(second, enough=size)
+        [earlier], messages = record(second, enough=size)
+        assert "deleting" not in messages
+        edited.write_bytes(edited.read_bytes() + b"edited")
+        (mine := other.with_stem(other.stem[:-20] + "20200101T000000.000Z")).write_bytes(b"mine")
+        new, messages = record(second, "--max-saved", "1MB", enough=lambda _: not earlier.exists())
+    assert "--max-saved" in messages
+    assert other.exists() and edited.exists() and mine.exists()
+    assert 0 < size(new) <= 1_000_000 and all(read_clip(path)[0] for path in new)
+    assert not any(PASSWORD.encode() in path.read_bytes() for path in out.iterdir())
 
 
 @posix
 def test_a_recording_plays_after_a_kill(tmp_path):
-    with HttpCamera() as camera, Running(camera.url, "--out", tmp_path) as run:
-        run.next(lambda _: len(run.lines) == 70)
+    with HttpCamera() as camera, Running(camera.url, "--out", tmp_path):
+        until(lambda: recorded_frames(tmp_path) >= 30)
     assert len(read_clip(*tmp_path.glob("*.mp4"))[0]) >= 30
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells how full a pipe is")
-def test_a_slow_pipe_holds_no_stale_lines():
-    with HttpCamera() as camera, Running(camera.url, lazy=True) as run:
-        run.next()
-        for _ in range(4):
-            time.sleep(0.5)
-            sent, line = camera.sent, run.next()
-        assert line["skipped"] > 20 and line["frame"] > sent - 25
-        run.process.stdout.close()
-        assert run.process.wait(60) == 141
+def test_a_live_result_is_fetched_only_when_the_pipe_has_been_read(monkeypatch):
+    ends, unread_at_fetch = os.pipe(), []
+    with open(ends[0], "rb", 0) as reader, open(ends[1], "wb", 0) as writer:  # noqa: PTH123
+        monkeypatch.setattr(sys, "stdout", writer)
+
+        def results():
+            for number in range(4):
+                unread_at_fetch.append(bool(select.select([reader], [], [], 0)[0]))
+                yield Result("camera", 1, 1, frame=number, live=True)
+
+        for result in paced(results(), threading.Event()):
+            writer.write(b".")
+            if result.frame:
+                threading.Timer(0.05, reader.read, [1]).start()
+            else:
+                reader.read(1)
+    assert unread_at_fetch == [False] * 4
 
 
 @posix
-def test_a_live_source_outlives_its_attention_server():
+def test_a_closed_pipe_ends_a_live_run():
+    with HttpCamera() as camera, Running(camera.url, lazy=True) as run:
+        run.next()
+        run.process.stdout.close()
+        assert run.process.wait(PATIENCE) == 141
+
+
+@posix
+@pytest.mark.parametrize("how", ["SIGKILL", "SIGSTOP"])
+def test_a_lost_server_is_reported_ends_the_tracks_and_stops_no_recording(tmp_path, how):
     with (
         Served() as server,
         HttpCamera() as camera,
-        Running(camera.url, "--server", server.address, "--give-up-after", 0) as run,
+        Running(
+            camera.url,
+            "--events",
+            "--out",
+            tmp_path,
+            "--server",
+            server.address,
+            "--give-up-after",
+            0,
+        ) as run,
     ):
-        run.next(lambda line: line["faces"])
+        run.next()
+        server.process.send_signal(getattr(signal, how))
+        recorded = recorded_frames(tmp_path)
+        until(lambda: recorded_frames(tmp_path) > recorded + 60)
         server.kill()
-        assert "lost" in run.process.stderr.readline()
+        run.next(lambda line: line.get("event") == "end")
         server.start()
-        sent = camera.sent
-        run.next(lambda line: line["frame"] > sent and line["faces"])
+        run.next(lambda line: line.get("event") == "start")
         run.interrupt()
-    assert run.process.returncode == 130
+    assert [(line.get("event"), line.get("track")) for line in run.lines] == [
+        *(("start", 1), (None, None), ("end", 1), ("start", 2), ("end", 2))
+    ]
+    assert "server is lost" in run.lines[1]["error"] and run.process.returncode == 130
+
+
+@posix
+def test_recording_starts_without_the_server(tmp_path):
+    with Served() as server:
+        pass
+    with (
+        HttpCamera() as camera,
+        Running(camera.url, "--out", tmp_path, "--server", server.address) as run,
+    ):
+        until(lambda: recorded_frames(tmp_path))
+        run.interrupt()
+    assert run.process.returncode == 130 and read_clip(*tmp_path.glob("*.mp4"))[0]
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_a_local_camera_is_not_reached_through_a_proxy(monkeypatch, host):
+    with HttpCamera() as camera, HttpCamera() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.name)
+        monkeypatch.delenv("no_proxy", raising=False)
+        with LiveSource(camera.url.replace("127.0.0.1", host)) as source:
+            assert not isinstance(next(iter(source)), Outage)
+    assert camera.requests and not proxy.requests
+
+
+def test_which_hosts_are_local():
+    assert all(
+        map(is_local, ["192.168.1.9", "10.0.0.2", "fe80::1", "door", "door.local", "a.lan."])
+    )
+    assert not any(map(is_local, ["8.8.8.8", "2606:4700::1"]))

@@ -48,7 +48,7 @@ def test_detection_outlives_restarts_of_the_camera_and_the_server(rtsp, tmp_path
         assert [line[field] for line in frames] == sorted({line[field] for line in frames})
     assert {line["source"] for line in run.lines} == {rtsp.name}
 
-    recordings = sorted((tmp_path / "out").glob("*"))
+    recordings = sorted((tmp_path / "out").glob("*.mp4"))
     assert len(recordings) == 3
     assert sum(len(read_clip(path)[0]) for path in recordings) >= len(frames)
     for path in recordings:

@@ -12,7 +12,7 @@ import numpy as np
 from facecue import Detector, Face
 from facecue.face import VIEWS, view_of
 from facecue.run.pictures import Batch, run_pictures
-from facecue.run.sources import Kind, Source
+from facecue.source import Kind, Source
 from facecue_common.errors import InputError
 from facecue_training.datasets import Sample
 from facecue_training.scoring import (

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 
+from facecue.face import Face
 from facecue_common.arrays import Array, Image
 
 #: x, y, width and height.
@@ -29,7 +30,12 @@ def patches(boxes: Iterable[Box], width: int, height: int) -> list[tuple[slice, 
     return found
 
 
-def hide(image: Image, boxes: Iterable[Box]) -> Image:
+def hide(image: Image, faces: Iterable[Face]) -> Image:
+    """A copy in which nothing is left of the faces."""
+    return hide_boxes(image, (face.box for face in faces))
+
+
+def hide_boxes(image: Image, boxes: Iterable[Box]) -> Image:
     """A copy in which no pixel depends on what the padded boxes held."""
     canvas, known = image.copy(), np.full(image.shape[:2], 255, np.uint8)
     areas = patches(boxes, image.shape[1], image.shape[0])

@@ -109,7 +109,7 @@ class Call:
             for request in encoded.requests(self.welcome.limits.max_chunk_bytes):
                 self._progress = time.monotonic()
                 yield request
-            # Or an idle stream would hold on to its last picture.
+            # An idle stream must not keep its last picture in memory.
             del encoded
 
     def _fill_queue(self) -> None:

@@ -48,8 +48,8 @@ class Dialler:
         self._calls: weakref.WeakSet[Call] = weakref.WeakSet()
         self._stop = stop or threading.Event()
         self._closed = threading.Event()
-        self._state, self._floor = threading.Lock(), threading.Lock()
-        self._contacted = False
+        self._state, self._sending = threading.Lock(), threading.Lock()
+        self._contacted, self._refusal = False, ""
         self._lost_at: float | None = None
 
     def dial(self, hello: pb.Hello, forever: bool = False) -> Call:
@@ -89,6 +89,13 @@ class Dialler:
                 _log.warning("facecue: %s %s (%s); trying again", verb, self.name, cause)
             return time.monotonic() - self._lost_at
 
+    def note_refusal(self, message: str) -> None:
+        """Say so once, however often the server repeats it."""
+        self._check_open()
+        if message != self._refusal:
+            self._refusal = message
+            _log.warning("facecue: %s; trying again", message)
+
     def gave_up(self, cause: str) -> ServerError:
         return ServerError(f"gave up on {self.name} after {self.server.patience:g} s: {cause}")
 
@@ -99,8 +106,8 @@ class Dialler:
 
     @contextlib.contextmanager
     def alone(self) -> Iterator[None]:
-        """Keep other streams' frames from the server, so that a crash has only one suspect."""
-        with self._floor:
+        """Hold back other streams' frames, so that a crash can be blamed on the right frame."""
+        with self._sending:
             deadline = time.monotonic() + _QUIET_SECONDS
             while self._any_busy() and time.monotonic() < deadline:
                 self.pause(0)
@@ -108,7 +115,7 @@ class Dialler:
 
     def in_turn(self) -> contextlib.AbstractContextManager[object]:
         """Hold this to send: it waits while another stream is `alone`."""
-        return self._floor
+        return self._sending
 
     def close(self) -> None:
         self._closed.set()

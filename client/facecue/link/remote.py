@@ -193,8 +193,13 @@ class LiveStream(RemoteStream):
         self.close()
         self._dialler.pause(self._failures)
         self._failures += 1
-        if call := self._dialler.try_once(self._hello):
-            self._adopt(call)
+        try:
+            if call := self._dialler.try_once(self._hello):
+                self._adopt(call)
+        except ServerError as refusal:
+            # A server that is back with other credentials or weights may yet be put right.
+            self._hang_up()
+            self._dialler.note_refusal(str(refusal))
         raise StaleFramesError(f"the link to {self._dialler.name} broke")
 
 

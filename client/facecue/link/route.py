@@ -22,7 +22,7 @@ _OPTIONS = {
     "grpc.use_local_subchannel_pool": 1,
     # A web proxy named in the environment must not be handed plaintext meant for this machine.
     "grpc.enable_http_proxy": 0,
-    # Or gRPC would keep its own copy of what is sent.
+    # For retries, gRPC would keep its own copy of what is sent.
     "grpc.enable_retries": 0,
     # Together these find a dead link within 8 s.
     "grpc.keepalive_time_ms": 2000,

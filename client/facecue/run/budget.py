@@ -24,7 +24,7 @@ class Budget:
     def share(self, pixels: int) -> Iterator[None]:
         units = min(pixels // _UNIT_PIXELS, self._units)
         if units:
-            # One taker at a time: two that each held a part could wait for ever.
+            # One picture at a time: two that each held part of their share could block each other.
             with self._turn:
                 for _ in range(units):
                     self._free.acquire()

@@ -8,7 +8,7 @@ import logging
 import queue
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import astuple, fields, replace
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,8 @@ from typing import Any
 from facecue.detector import Detector
 from facecue.pipeline import choose_model
 from facecue.run.pictures import Handler, run_picture
-from facecue.run.sources import Source
-from facecue.sinks.result import Result
+from facecue.sinks.reports import Failure, Outcome
+from facecue.source import Source
 from facecue.stats import Stats
 from facecue_common.errors import ServerError
 from facecue_common.extras import require_extra
@@ -52,7 +52,7 @@ class _Job(distributed.WorkerPlugin):
         while not self._idle.empty():
             self._idle.get().close()
 
-    def run(self, sources: Sequence[Source]) -> tuple[list[Result], list[float]]:
+    def run(self, sources: Sequence[Source]) -> tuple[list[Outcome], list[float]]:
         """The results, and what they added to each of the counters in `Stats`."""
         try:
             detector = self._idle.get_nowait()
@@ -78,8 +78,8 @@ def run_on_cluster(
     handler: Callable[[Detector], Handler],
     stats: Stats | None = None,
     patience: float = 60,
-) -> Iterator[Result]:
-    """One result for each source, in order, whichever workers come and go.
+) -> Generator[Outcome, None, None]:
+    """One outcome for each source, in order, whichever workers come and go.
 
     Args:
         address: the Dask scheduler's.
@@ -116,7 +116,7 @@ class _Run:
         self._submitted = 0
         self._running: deque[tuple[Sequence[Source], Any]] = deque()
 
-    def results(self, sources: Sequence[Source]) -> Iterator[Result]:
+    def results(self, sources: Sequence[Source]) -> Iterator[Outcome]:
         """Keep a few tasks a thread submitted, so that memory does not grow with the archive."""
         running, threads = self._running, 0
         for index, start in enumerate(range(0, len(sources), _TASK_PICTURES)):
@@ -138,13 +138,13 @@ class _Run:
         key = f"{self._job}-{self._submitted}"
         return self._client.submit(_run_task, self._job, absolute, key=key)
 
-    def _collect(self, part: Sequence[Source], task: Any, alone: bool = False) -> Iterator[Result]:
+    def _collect(self, part: Sequence[Source], task: Any, alone: bool = False) -> Iterator[Outcome]:
         try:
             results, counts = self._wait(task)
         except distributed.KilledWorker:
             if alone:
                 name = part[0].name
-                yield Result(name, error=f"{name} brought down each worker that tried it")
+                yield Failure(name, f"{name} brought down each worker that tried it")
                 return
             # Dask blames all that a dead worker had been given, so try each picture on its own.
             for _, other in self._running:
@@ -156,8 +156,10 @@ class _Run:
         for field, count in zip(fields(Stats), counts, strict=True):
             setattr(self._stats, field.name, getattr(self._stats, field.name) + count)
         for source, result in zip(part, results, strict=True):
-            error = result.error and result.error.replace(result.source, source.name)
-            yield replace(result, source=source.name, error=error)
+            if isinstance(result, Failure):
+                yield Failure(source.name, result.error.replace(result.source, source.name))
+            else:
+                yield replace(result, source=source.name)
 
     def _wait(self, task: Any) -> Any:
         without_workers = 0

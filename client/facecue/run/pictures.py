@@ -1,6 +1,7 @@
 """Detect faces in many still pictures."""
 
 import contextlib
+import sys
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +9,8 @@ from typing import TypeAlias
 
 from facecue.face import Face
 from facecue.run.budget import DEFAULT_GIGABYTES, Budget
-from facecue.run.sources import Source
-from facecue.sinks.result import Result
+from facecue.sinks.reports import Failure, Outcome, Result
+from facecue.source import Source
 from facecue_common.arrays import Image
 from facecue_common.cores import usable_cores
 from facecue_common.errors import InputError
@@ -18,6 +19,8 @@ from facecue_common.media.pictures import open_picture
 #: Finds the faces in a decoded picture and saves whatever is wanted. Several threads or processes
 #: may call it.
 Handler: TypeAlias = Callable[[Source, Image], list[Face]]
+#: With a server, workers mostly wait.
+_WORKERS_WITH_SERVER = 8
 
 
 @dataclass(frozen=True)
@@ -33,24 +36,44 @@ class Batch:
     #: in it.
     fork: bool = False
 
+    @classmethod
+    def fitting(
+        cls,
+        threads: int | None,
+        remote: bool,
+        gigabytes: float = DEFAULT_GIGABYTES,
+        may_fork: bool = True,
+    ) -> "Batch":
+        """What suits this machine and a detector, which is `remote` if it has a server."""
+        workers = threads or max(usable_cores(), _WORKERS_WITH_SERVER if remote else 1)
+        # Forking is safe on Linux alone, and only while gRPC has no threads running.
+        return cls(workers, gigabytes, may_fork and sys.platform == "linux" and not remote)
+
+
+def threads_a_picture(threads: int | None, pictures: int) -> int | None:
+    """Pictures that run side by side share the threads, or the cores, among them."""
+    if pictures < 2 or (threads is not None and threads < 1):
+        return threads
+    return max((threads or usable_cores()) // pictures, 1)
+
 
 def run_pictures(
     sources: Sequence[Source], handle: Handler, batch: Batch
-) -> Generator[Result, None, None]:
-    """One result for each source, in order. A picture that can't be read does not stop the rest."""
+) -> Generator[Outcome, None, None]:
+    """One outcome for each source, in order. A picture that can't be read stops no other."""
     workers = min(batch.workers or usable_cores(), len(sources))
     if workers < 2:
         yield from (run_picture(source, handle) for source in sources)
         return
     from facecue.run.workers import in_order
 
-    def work(source: Source, budget: Budget) -> Result:
+    def work(source: Source, budget: Budget) -> Outcome:
         return run_picture(source, handle, budget)
 
     yield from in_order(work, sources, workers, batch.gigabytes, batch.fork)
 
 
-def run_picture(source: Source, handle: Handler, budget: Budget | None = None) -> Result:
+def run_picture(source: Source, handle: Handler, budget: Budget | None = None) -> Outcome:
     try:
         with contextlib.ExitStack() as held:
             with open_picture(Path(source.location)) as picture:
@@ -60,8 +83,8 @@ def run_picture(source: Source, handle: Handler, budget: Budget | None = None) -
             try:
                 return Result(source.name, image.shape[1], image.shape[0], handle(source, image))
             except InputError as error:
-                return Result(source.name, error=f"{source.name}: {error}")
+                return Failure(source.name, f"{source.name}: {error}")
     except InputError as error:
-        return Result(source.name, error=str(error))
+        return Failure(source.name, str(error))
     except MemoryError:
-        return Result(source.name, error=f"there is not enough memory for {source.name}")
+        return Failure(source.name, f"there is not enough memory for {source.name}")

@@ -1,158 +1,228 @@
-"""One run over pictures, videos and live sources."""
+"""One run: its sources go through the detector and the filters to the sinks."""
 
 import contextlib
+import math
 import threading
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
-from facecue.blur.review import Entry, review_sheet
+from facecue.blur.review import Review
+from facecue.blur.search import for_blurring
 from facecue.detector import Detector
-from facecue.run.merging import merged
-from facecue.run.saving import Saving
-from facecue.run.sources import Kind, Source
-from facecue.sinks.events import Event
-from facecue.sinks.result import Result
-from facecue.sinks.shelf import Shelf
-from facecue_common.atomic import atomically
-from facecue_common.errors import SettingError
+from facecue.latest import LatestQueue
+from facecue.link.base import Server
+from facecue.run.config import RunConfig
+from facecue.run.context import GRACE, Context
+from facecue.run.pictures import Batch, run_pictures, threads_a_picture
+from facecue.run.resuming import ResumeLog
+from facecue.run.stills import PictureWork, keep_outputs
+from facecue.sinks.outputs import OutputFolder, copy_name, open_outputs
+from facecue.sinks.reports import Event, Failure, Outcome, Report, Result
+from facecue.sinks.retention import Retention
+from facecue.source import Kind, Source
+from facecue.stats import Stats
+from facecue_common.errors import ServerError
 
-if TYPE_CHECKING:
-    from facecue.web.screens import Screen
-
-Reports: TypeAlias = Generator[Result, None, None]
-#: Gives one result for each picture, in order.
-PictureRunner: TypeAlias = Callable[[Sequence[Source]], Iterator[Result]]
-
-
-def check_run(sources: Sequence[Source], saving: Saving, events: bool, view: bool) -> None:
-    """Refuse, before any work is done, what can't be done with these sources."""
-    kinds = {source.kind for source in sources}
-    if saving.blur and Kind.LIVE in kinds:
-        raise SettingError("--blur looks seconds ahead, so it takes files: record the stream first")
-    if saving.blur and (events or view):
-        raise SettingError("--blur can't be combined with --events or --view")
-    if events and Kind.PICTURE in kinds:
-        raise SettingError("--events reports tracks, which pictures don't have")
-    if view and kinds <= {Kind.PICTURE}:
-        raise SettingError("--view shows videos and live sources; for pictures, use --out")
-    if saving.out and saving.out.folder.exists():
-        for source in sources:
-            if source.kind is not Kind.LIVE:
-                saving.copy_of(source)
+Reports: TypeAlias = Generator[Report, None, None]
+#: Reports that no newer one can replace pile up to this many; then their sources wait.
+_MOST_WAITING = 256
 
 
 class Run:
-    """Files are reported in input order, and live sources beside them as their frames come.
+    """A context manager. Files are reported in input order, and live sources beside them.
 
-    With `events`, the starts and ends of tracks are reported in place of frames.
+    Once `stop` is set, from any thread, the run ends with its files and tracks closed. The run sets
+    it too when it ends, so that no thread of its own is left waiting.
     """
 
-    def __init__(
-        self,
-        sources: Sequence[Source],
-        detector: Detector,
-        saving: Saving,
-        pictures: PictureRunner,
-        events: bool = False,
-    ) -> None:
-        self._detector, self._saving, self._pictures = detector, saving, pictures
-        self._events = events
-        self._live = [source for source in sources if source.kind is Kind.LIVE]
-        self._files = [source for source in sources if source.kind is not Kind.LIVE]
-        self._screens: dict[Source | None, Screen] = {}
-        folders = [folder for folder in (saving.out, saving.crops) if folder]
-        inputs = {Path(source.location).resolve() for source in self._files if self._live}
-        self._shelf = Shelf(saving.max_saved, self._live, folders, inputs)
-        #: Set this, from any thread, to end the run early with its files and tracks closed.
-        self.stop = threading.Event()
+    def __init__(self, config: RunConfig, stop: threading.Event | None = None) -> None:
+        self._config, self._stop = config, stop or threading.Event()
+        self._settings = _detector_settings(config)
+        self._files = [source for source in config.sources if not source.live]
+        self._detector: Detector | None = None
+        self._opening = threading.Lock()
+        self._review: Review | None = None
+        self._frames_reported = Counter[str]()
+        self._finished_files = 0
         #: The latest frame of each live source, which counts the frames skipped.
         self.latest: dict[str, Result] = {}
-        #: Where a run that blurs leaves its review sheet.
-        self.review = saving.out.claim("review.html") if saving.out and saving.blur else None
 
-    def screens(self, settings: Mapping[str, Any]) -> "list[Screen]":
-        """Start showing frames: a screen for each live source, and one for the video files."""
-        from facecue.web.screens import Screen
+    def __enter__(self) -> Self:
+        config = self._config
+        with contextlib.ExitStack() as stack:
+            stack.callback(self._close_detector)
+            # A recording must not wait for its server.
+            if not (config.live and config.out and self._settings.get("server")):
+                self._open_detector()
+            folders = {
+                path: stack.enter_context(open_outputs(path, self._files, config.blur))
+                for path in {path.resolve() for path in (config.out, config.crops) if path}
+            }
+            out, crops = (
+                folders[path.resolve()] if path else None for path in (config.out, config.crops)
+            )
+            if out:
+                for source in self._files:
+                    out.check(source, copy_name(source, config.blur))
+            if out and config.blur:
+                self._review = Review(out)
+                stack.callback(self._finish_review, self._review)
+            retention = Retention(config.max_saved, config.live, folders.values())
+            threads = self._settings.get("threads")
+            self._context = Context(
+                config, self._stop, self._open_detector, threads, out, crops, retention
+            )
+            self._log = ResumeLog(config, [folder for folder in (out, crops) if folder])
+            stack.callback(self._stop.set)
+            self._reports = stack.enter_context(contextlib.closing(self._all_reports()))
+            self._opened = stack.pop_all()
+        return self
 
-        keys: list[Source | None] = [*self._live]
-        keys += [None] * any(source.kind is Kind.VIDEO for source in self._files)
-        self._screens = {key: Screen(settings) for key in keys}
-        return list(self._screens.values())
+    def __exit__(self, *failure: Any) -> None:
+        self._opened.__exit__(*failure)
 
-    def reports(self) -> Reports:
-        if not self._live:
+    def reports(self) -> Iterator[Report]:
+        return self._reports
+
+    @property
+    def stats(self) -> Stats:
+        return self._detector.stats if self._detector else Stats()
+
+    @property
+    def resumed(self) -> int:
+        """How many pictures an earlier run had done."""
+        return self._log.resumed
+
+    @property
+    def review_sheet(self) -> Path | None:
+        return self._review.path if self._review else None
+
+    def _all_reports(self) -> Reports:
+        if not self._config.live:
             yield from self._in_order()
             return
-        streams = [*map(self._video, self._live, _distinct_names(self._live)), self._in_order()]
-        reported: dict[str, int] = {}
-        with contextlib.closing(merged(streams, _is_live_frame, self.stop)) as reports:
-            for report in reports:
-                if _is_live_frame(report):
-                    before = reported[report.source] = reported.get(report.source, -1) + 1
-                    report = replace(report, skipped=(report.frame or 0) - before)
-                    self.latest[report.source] = report
-                yield report
+        waiting = LatestQueue[Report](self._stop, _newer_frame, _MOST_WAITING)
+        for source in self._config.live:
+            waiting.feed(self._on_own_thread(self._video(source)), "facecue-source")
+        waiting.feed(self._on_own_thread(self._in_order()), "facecue-files")
+        try:
+            for report in waiting.read(GRACE):
+                yield self._counted(report) if isinstance(report, Result) else report
+        except BaseException:
+            self._stop.set()
+            waiting.close(GRACE)
+            raise
+
+    def _on_own_thread(self, reports: Reports) -> Reports:
+        """What fails one thread stops the others."""
+        try:
+            yield from reports
+        except Exception as error:
+            # A stop breaks off the wait for a lost server, which is no failure.
+            if not (self._stop.is_set() and isinstance(error, ServerError)):
+                self._stop.set()
+                raise
 
     def _in_order(self) -> Reports:
-        pictures = self._pictures([file for file in self._files if file.kind is Kind.PICTURE])
-        entries: list[Entry] = []
-        try:
+        self._open_detector()
+        stills = [source for source in self._files if source.kind is Kind.PICTURE]
+        with contextlib.closing(self._log.outcomes(stills, self._pictures)) as pictures:
             for source in self._files:
-                if self.stop.is_set():
-                    break
-                is_picture = source.kind is Kind.PICTURE
-                reports = _next_of(pictures) if is_picture else self._video(source, source.name)
-                entry = Entry(source.name, self._saving.copy_of(source)) if self.review else None
-                with contextlib.closing(reports):
-                    for report in reports:
-                        if entry:
-                            entries += [entry] * (not entry.frames)
-                            entry.add(report)
-                        yield report
-                if entry and self.stop.is_set():
-                    entry.cut_short = not is_picture
-            if not self.stop.is_set():
-                # Lets the pictures' runner finish its own work.
-                next(pictures, None)
-        finally:
-            if isinstance(pictures, Generator):
-                pictures.close()
-            if self.review and entries:
-                with atomically(self.review) as partial:
-                    page = review_sheet(entries, self.review.parent)
-                    partial.write_text(page, "utf-8", "backslashreplace")
+                if self._stop.is_set():
+                    return
+                if source.kind is Kind.PICTURE:
+                    yield self._noted(source, next(pictures))
+                else:
+                    with contextlib.closing(self._video(source)) as reports:
+                        yield from (self._noted(source, report) for report in reports)
+                self._finished_files += 1
+        if not self._stop.is_set():
+            self._log.finish()
 
-    def _video(self, source: Source, name: str) -> Reports:
+    def _noted(self, source: Source, report: Report) -> Report:
+        if self._review and isinstance(report, Failure):
+            self._review.failed(source, report)
+        return report
+
+    def _pictures(
+        self, sources: Sequence[Source]
+    ) -> Generator[tuple[Outcome, list[tuple[OutputFolder, str]]], None, None]:
+        config, out, crops = self._config, self._context.out, self._context.crops
+        copies, cuts = (folder.drafts if folder else None for folder in (out, crops))
+        work, detector = (
+            PictureWork(config.blur, config.filters, copies, cuts),
+            self._open_detector(),
+        )
+        if config.cluster:
+            from facecue.run.cluster import run_on_cluster
+
+            stats, patience = detector.new_stats(), config.cluster_patience
+            outcomes = run_on_cluster(
+                config.cluster, sources, self._settings, work.handler, stats, patience
+            )
+        else:
+            # FFmpeg has threads running, and forked workers would keep their counts to themselves.
+            may_fork = config.kinds == {Kind.PICTURE} and not config.stats
+            threads, remote = config.detector.get("threads"), bool(config.detector.get("server"))
+            batch = Batch.fitting(threads, remote, config.gigabytes, may_fork)
+            outcomes = run_pictures(sources, work.handler(detector), batch)
+        with contextlib.closing(outcomes):
+            for source, outcome in zip(sources, outcomes, strict=True):
+                if isinstance(outcome, Failure):
+                    yield outcome, []
+                else:
+                    yield outcome, keep_outputs(source, outcome, out, crops)
+
+    def _video(self, source: Source) -> Reports:
         # Imported here because PyAV takes long to load, and pictures have no use for it.
-        from facecue.run.videos import VideoJob
+        from facecue.run.live import read_live
+        from facecue.run.videos import blur_file, read_file, source_reports
 
-        shown = self._screens.get(source if source.kind is Kind.LIVE else None)
-        job = VideoJob(source, name, self._detector, self._saving, self._shelf, self.stop, shown)
-        with contextlib.closing(job.reports()) as reports:
+        read = read_live if source.live else blur_file if self._config.blur else read_file
+        unwanted = Result if self._config.events else Event
+        with contextlib.closing(source_reports(source, self._context, read)) as reports:
             for report in reports:
-                if isinstance(report, Event):
-                    if self._events:
-                        yield report
-                elif report.error is not None or not self._events:
+                if not isinstance(report, unwanted):
                     yield report
-                elif _is_live_frame(report):
-                    self.latest[report.source] = report
+                elif isinstance(report, Result):
+                    self._counted(report)
+
+    def _counted(self, result: Result) -> Result:
+        """A live frame whose result was replaced while it waited counts as skipped too."""
+        if result.live:
+            skipped = (result.frame or 0) - self._frames_reported[result.source]
+            self._frames_reported[result.source] += 1
+            result = self.latest[result.source] = replace(result, skipped=skipped)
+        return result
+
+    def _finish_review(self, review: Review) -> None:
+        review.finish(stopped=self._finished_files < len(self._files))
+
+    def _open_detector(self) -> Detector:
+        with self._opening:
+            self._detector = self._detector or Detector(**self._settings, stop=self._stop)
+            return self._detector
+
+    def _close_detector(self) -> None:
+        if self._detector:
+            self._detector.close()
 
 
-def _distinct_names(sources: Sequence[Source]) -> Iterator[str]:
-    """Two URLs may differ only in what is not printed."""
-    seen = Counter[str]()
-    for source in sources:
-        seen[source.name] += 1
-        yield source.name if seen[source.name] == 1 else f"{source.name}#{seen[source.name]}"
+def _detector_settings(config: RunConfig) -> dict[str, Any]:
+    settings = dict(config.detector)
+    pictures = len(config.sources) if config.kinds == {Kind.PICTURE} else 1
+    settings["threads"] = threads_a_picture(settings.get("threads"), pictures)
+    if (server := settings.get("server")) and config.live:
+        server = Server(server) if isinstance(server, str) else server
+        # Files that gave up on the server would end the run, and the recordings with it.
+        patience = math.inf if config.out else server.patience
+        settings["server"] = replace(server, wait=True, patience=patience)
+    return for_blurring(settings) if config.blur else settings
 
 
-def _next_of(results: Iterator[Result]) -> Reports:
-    yield next(results)
-
-
-def _is_live_frame(report: Result) -> bool:
-    return report.skipped is not None
+def _newer_frame(old: Report, new: Report) -> Report | None:
+    """A slow reader gets a live source's newest result, but misses no event or failure."""
+    return new if isinstance(old, Result) and isinstance(new, Result) and new.live else None

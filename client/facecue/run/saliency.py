@@ -12,7 +12,8 @@ import numpy as np
 
 from facecue.link.embedded import EmbeddedStream
 from facecue.pipeline import Pipeline
-from facecue.run.sources import Kind, find_sources
+from facecue.run.sources import find_sources
+from facecue.source import Kind
 from facecue_common.arrays import Array, Image
 from facecue_common.errors import InputError, SettingError
 from facecue_common.media.pictures import read_picture
@@ -29,7 +30,7 @@ _FIRST, _LATER, _LINE = (60, 60, 255), (0, 230, 255), (255, 255, 255)
 
 
 @dataclass(frozen=True)
-class Gaze:
+class AttentionMap:
     """What attention made of a picture."""
 
     image: Image
@@ -61,7 +62,7 @@ def frames_up_to(path: Path, number: int | None) -> list[Image]:
         return [frame.image for frame in last]
 
 
-def watch(pipeline: Pipeline, frames: Iterable[Image]) -> Gaze:
+def attend(pipeline: Pipeline, frames: Iterable[Image]) -> AttentionMap:
     """Show the frames to attention in this process, and report on the last."""
     *past, image = frames
     with closing(pipeline.open()) as stream:
@@ -72,18 +73,18 @@ def watch(pipeline: Pipeline, frames: Iterable[Image]) -> Gaze:
             list(stream.receive())
         stream.send(Pyramid(image), key=not past)
         saliency = stream.attention.saliency_map(stream.frames[0])
-        return Gaze(image, saliency, Targets.join(list(stream.receive())))
+        return AttentionMap(image, saliency, Targets.join(list(stream.receive())))
 
 
-def draw(gaze: Gaze) -> Image:
+def draw(attended: AttentionMap) -> Image:
     """The picture with the path of attention, beside the saliency map."""
-    height, width = gaze.image.shape[:2]
+    height, width = attended.image.shape[:2]
     zoom = np.clip(max(height, width), _SMALLEST, _LARGEST) / max(height, width)
     size = max(round(width * zoom), 1), max(round(height * zoom), 1)
-    canvas = Pyramid(_resized(gaze.image, size)).in_colour(True).image
-    levels = cv2.convertScaleAbs(_resized(gaze.saliency, size), alpha=255)
+    canvas = Pyramid(_resized(attended.image, size)).in_colour(True).image
+    levels = cv2.convertScaleAbs(_resized(attended.saliency, size), alpha=255)
     heat = cv2.addWeighted(cv2.applyColorMap(levels, cv2.COLORMAP_INFERNO), 0.85, canvas, 0.15, 0)
-    _draw_path(canvas, gaze.targets.scaled(zoom))
+    _draw_path(canvas, attended.targets.scaled(zoom))
     return np.concatenate([canvas, heat], axis=0 if width > 2 * height else 1)
 
 

@@ -3,16 +3,19 @@
 # Paths stay strings here: `pathlib` takes several times the time and memory in a large archive.
 # ruff: noqa: PTH100, PTH110, PTH112, PTH118, PTH119, PTH120, PTH122, PTH207
 
-import enum
 import glob
 import os
 import unicodedata
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
-from facecue.sinks.ledger import LEDGER, read_ledger
-from facecue.video.addresses import file_stem, public_name
+from facecue.sinks.drafts import DRAFTS
+from facecue.sinks.record import RECORD
+from facecue.sinks.separation import written_in
+from facecue.source import Kind, Source
+from facecue.video.addresses import check_address, file_stem, public_name
 from facecue_common.errors import InputError
 from facecue_common.folders import is_hidden, walk
 from facecue_common.media.pictures import PICTURE_SUFFIXES, looks_like_picture
@@ -24,27 +27,6 @@ VIDEO_SUFFIXES = frozenset(
 )
 #: An output is named as its source, with one of these added unless it is there already.
 _OUTPUT_SUFFIXES = (".jpg", ".png", ".mp4")
-
-
-class Kind(enum.Enum):
-    PICTURE = enum.auto()
-    VIDEO = enum.auto()
-    #: A camera or a network stream.
-    LIVE = enum.auto()
-
-
-@dataclass(frozen=True, slots=True)
-class Source:
-    #: The path, URL or camera index. A URL may hold a password: print `name` instead.
-    location: str
-    kind: Kind
-    #: Where this source's outputs go inside an output folder; no two sources share one.
-    output: str
-
-    @property
-    def name(self) -> str:
-        """The location without any part of a URL that may be a secret."""
-        return public_name(self.location)
 
 
 @dataclass(frozen=True)
@@ -61,12 +43,17 @@ def find_sources(names: Sequence[str], outputs: Sequence[Path] = ()) -> Found:
     """
     names = [match for name in names for match in _matches(name)]
     sources, skipped, naming = list[Source](), 0, _Naming()
+    urls = Counter[str]()
     for name in names:
+        check_address(name)
         if os.path.isdir(name):
             found, passed_over = _in_folder(name, len(names) > 1, outputs)
             skipped += passed_over
         elif _is_live(name):
-            found = [Source(name, Kind.LIVE, file_stem(name))]
+            # Two URLs may differ only in what is not printed.
+            urls[shown := public_name(name)] += 1
+            label = f"{shown}#{urls[shown]}" if urls[shown] > 1 else ""
+            found = [Source(name, Kind.LIVE, file_stem(name), label)]
         else:
             found = [Source(name, _kind(name) or Kind.PICTURE, os.path.basename(name))]
         sources += map(naming.made_unique, found)
@@ -98,23 +85,28 @@ def _in_folder(name: str, keep_name: bool, outputs: Sequence[Path]) -> tuple[lis
     folder = str(PurePath(name))
     start = 0 if folder == os.curdir else len(os.path.join(folder, ""))
     prefix = os.path.basename(os.path.abspath(folder)) if keep_name else ""
-    sources, written, files = [], set[str](), 0
+    sources, files, folders, recorded = [], 0, {folder if start else ""}, set[str]()
     for path in walk(folder):
-        if os.path.basename(path) == LEDGER:
-            written.update(_written(os.path.dirname(path)))
-            continue
-        files += 1
-        if kind := _kind_in_folder(path):
-            sources.append(Source(path, kind, os.path.join(prefix, path[start:])))
+        holder, file = os.path.split(path)
+        if file == RECORD:
+            recorded.add(holder)
+        elif not DRAFTS.fullmatch(file):
+            files += 1
+            if kind := _kind_in_folder(path):
+                sources.append(Source(path, kind, os.path.join(prefix, path[start:])))
+                while holder not in folders:
+                    folders.add(holder)
+                    holder = os.path.dirname(holder)
+    written = {
+        os.path.join(holder, *name.split("/"))
+        for holder in folders
+        for name in written_in(holder, holder in recorded)
+    }
     if written:
         own = [source for source in sources if source.location not in written]
         if own or any(out.resolve() == Path(folder).resolve() for out in outputs):
             sources = own
     return sources, files - len(sources)
-
-
-def _written(folder: str) -> Iterator[str]:
-    return (os.path.join(folder, *name.split("/")) for name in read_ledger(Path(folder)))
 
 
 def _kind_in_folder(path: str) -> Kind | None:
@@ -141,7 +133,7 @@ class _Naming:
             self._copies[first] = self._copies.get(first, 1) + 1
             output = f"{stem}~{self._copies[first]}{suffix}"
         self._copies[_folded(output)] = 1
-        return source if output == source.output else Source(source.location, source.kind, output)
+        return source if output == source.output else replace(source, output=output)
 
     def _clashes(self, name: str) -> bool:
         stem, suffix = os.path.splitext(name)

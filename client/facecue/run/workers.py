@@ -14,13 +14,13 @@ from typing import TypeAlias
 import cv2
 
 from facecue.run.budget import Budget
-from facecue.run.sources import Source
-from facecue.sinks.result import Result
+from facecue.sinks.reports import Outcome
+from facecue.source import Source
 from facecue_common.errors import FacecueError
 
-Work: TypeAlias = Callable[[Source, Budget], Result]
+Work: TypeAlias = Callable[[Source, Budget], Outcome]
 #: The results of consecutive sources, and the seconds that they took.
-Done: TypeAlias = tuple[list[Result], float]
+Done: TypeAlias = tuple[list[Outcome], float]
 Submit: TypeAlias = Callable[[Sequence[Source]], Future[Done]]
 
 #: A task is sized to take about this long: handing it over then costs little, and it ends soon.
@@ -34,7 +34,7 @@ _inherited: tuple[Work, Budget]
 
 def in_order(
     work: Work, sources: Sequence[Source], workers: int, gigabytes: float, fork: bool
-) -> Iterator[Result]:
+) -> Iterator[Outcome]:
     running: deque[Future[Done]] = deque()
     start, size = 0, 1
     with (_processes if fork else _threads)(work, workers, gigabytes) as submit:
@@ -64,11 +64,11 @@ def _task(work: Work, budget: Budget, sources: Sequence[Source]) -> Done:
 def _threads(work: Work, workers: int, gigabytes: float) -> Iterator[Submit]:
     from concurrent.futures import ThreadPoolExecutor
 
-    budget, pool = Budget(gigabytes), ThreadPoolExecutor(workers)
+    budget, pool = Budget(gigabytes), ThreadPoolExecutor(workers, "facecue-picture")
     try:
         yield lambda sources: pool.submit(_task, work, budget, sources)
     finally:
-        # A thread that waits for a lost server wakes only when the detector is closed.
+        # A thread may be waiting for a lost server, until the run stops or the detector is closed.
         pool.shutdown(wait=False, cancel_futures=True)
 
 
@@ -78,7 +78,7 @@ def _processes(work: Work, workers: int, gigabytes: float) -> Iterator[Submit]:
     from concurrent.futures import ProcessPoolExecutor
 
     context = multiprocessing.get_context("fork")
-    # Or the collector would write to every object, and each worker would copy all their pages.
+    # Garbage collection writes to every object, so each worker would copy all of our memory.
     gc.freeze()
     pool = ProcessPoolExecutor(workers, context, _start_worker, (work, Budget(gigabytes, context)))
     try:
@@ -93,8 +93,9 @@ def _start_worker(work: Work, budget: Budget) -> None:
     cv2.setNumThreads(0)
     # Ctrl-C reaches the whole group, and the parent ends its workers between pictures.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    threading.Thread(target=_end_with_parent, name="facecue-orphan", daemon=True).start()
 
 
 def _end_with_parent() -> None:

@@ -1,32 +1,33 @@
-"""The start or end of a track, and how it is printed."""
+"""How the starts and ends of tracks are printed."""
 
 import csv
 import json
-from dataclasses import asdict, dataclass
-from typing import Literal, Self
+from typing import Self
 
-from facecue.sinks.formats import JsonLines, Writer, inert, printable
-from facecue.sinks.result import Result
+from facecue.sinks.formats import (
+    POSE_COLUMNS,
+    JsonLines,
+    Writer,
+    face_cells,
+    inert,
+    printable,
+)
+from facecue.sinks.reports import Event, Failure, Report
 from facecue_common.errors import SettingError
 
 
-@dataclass(frozen=True, slots=True)
-class Event(Result):
-    """A track's first or last sighting, which is its one face."""
-
-    event: Literal["start", "end"] = "start"
-
-    def summary(self) -> dict[str, object]:
-        where = {"utc": self.utc, "source": self.source, "frame": self.frame, "time": self.time}
-        return {"event": self.event, "track": self.faces[0].track, **where}
+def _summary(event: Event) -> dict[str, object]:
+    seen = event.seen
+    where = {"utc": seen.utc, "source": seen.source, "frame": seen.frame, "time": seen.time}
+    return {"event": event.kind, "track": event.face.track, **where}
 
 
 class _EventLines(JsonLines):
-    def write(self, result: Result) -> None:
-        if isinstance(result, Event):
-            self._line(json.dumps(result.summary() | asdict(result.faces[0])))
+    def write(self, report: Report) -> None:
+        if isinstance(report, Event):
+            self._line(json.dumps(_summary(report) | report.face.to_record()))
         else:
-            super().write(result)
+            super().write(report)
 
 
 class _EventTable(Writer):
@@ -36,30 +37,31 @@ class _EventTable(Writer):
         self._line(self._ROW.format("event", "track", "time", "source"))
         return self
 
-    def write(self, result: Result) -> None:
-        if isinstance(result, Event):
-            when, track = result.utc or f"{result.time:.3f} s", result.faces[0].track
-            self._line(self._ROW.format(result.event, track, when, printable(result.source)))
+    def write(self, report: Report) -> None:
+        if isinstance(report, Event):
+            when, source = report.seen.utc or f"{report.seen.time:.3f} s", report.seen.source
+            self._line(self._ROW.format(report.kind, report.face.track, when, printable(source)))
 
 
 class _EventCsv(Writer):
     _COLUMNS = (
         *("event", "track", "utc", "source", "frame", "time"),
-        *("x", "y", "width", "height", "score", "error"),
+        *("x", "y", "width", "height", "score", "error", *POSE_COLUMNS),
     )
 
     def __enter__(self) -> Self:
-        self._rows = csv.DictWriter(self._stream, self._COLUMNS, lineterminator="\n")
+        self._rows = csv.DictWriter(
+            self._stream, self._COLUMNS, extrasaction="ignore", lineterminator="\n"
+        )
         self._rows.writeheader()
         return self
 
-    def write(self, result: Result) -> None:
-        row: dict[str, object] = {"error": inert(result.error or "")}
-        if isinstance(result, Event):
-            face = result.faces[0]
-            row |= result.summary() | {"score": face.score}
-            row |= zip(("x", "y", "width", "height"), face.box, strict=True)
-        self._rows.writerow(row | {"source": inert(result.source)})
+    def write(self, report: Report) -> None:
+        if isinstance(report, Event):
+            source = {"source": inert(report.seen.source)}
+            self._rows.writerow(_summary(report) | face_cells(report.face) | source)
+        elif isinstance(report, Failure):
+            self._rows.writerow({"source": inert(report.source), "error": inert(report.error)})
         self._stream.flush()
 
 

@@ -9,11 +9,15 @@ from abc import ABC, abstractmethod
 from typing import Any, Self, TextIO
 
 from facecue.face import Face
-from facecue.sinks.result import Result
+from facecue.sinks.reports import Failure, Report, Result
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 #: Where a spreadsheet could see a formula start; in some countries it splits cells at semicolons.
 _FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@])""")
+_LANDMARKS = ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")
+_POINT_COLUMNS = [f"{name}_{axis}" for name in _LANDMARKS for axis in "xy"]
+#: The last columns of a CSV file.
+POSE_COLUMNS = ("roll", *_POINT_COLUMNS)
 
 
 class Writer(ABC):
@@ -23,7 +27,8 @@ class Writer(ABC):
         self._stream = stream
 
     @abstractmethod
-    def write(self, result: Result) -> None: ...
+    def write(self, report: Report) -> None:
+        """Write a report, if the format has a place for its kind."""
 
     def __enter__(self) -> Self:
         return self
@@ -37,16 +42,11 @@ class Writer(ABC):
 
 
 class JsonLines(Writer):
-    def write(self, result: Result) -> None:
-        record: dict[str, Any] = {"source": result.source}
-        if result.error is not None:
-            record["error"] = result.error
-        else:
-            record |= _in_video(result) | {"width": result.width, "height": result.height}
-            record["faces"] = [
-                {"box": face.box, "score": face.score, **_extras(face)} for face in result.faces
-            ]
-        self._line(json.dumps(record))
+    def write(self, report: Report) -> None:
+        if isinstance(report, Failure):
+            self._line(json.dumps({"source": report.source, "error": report.error}))
+        elif isinstance(report, Result):
+            self._line(json.dumps(result_record(report)))
 
 
 class Table(Writer):
@@ -60,13 +60,13 @@ class Table(Writer):
         )
         return self
 
-    def write(self, result: Result) -> None:
-        if result.error is not None:
+    def write(self, report: Report) -> None:
+        if not isinstance(report, Result):
             return
-        source = printable(result.source)
-        if result.frame is not None:
-            source += f", frame {result.frame}"
-        for face in result.faces:
+        source = printable(report.source)
+        if report.frame is not None:
+            source += f", frame {report.frame}"
+        for face in report.faces:
             yaw = "-" if face.yaw is None else round(face.yaw)
             track = "-" if face.track is None else face.track
             self._line(
@@ -74,7 +74,7 @@ class Table(Writer):
                     *face.box, f"{face.score:.3f}", face.view or "-", yaw, track, source
                 )
             )
-        if not result.faces:
+        if not report.faces:
             self._line(self._ROW.format(*"-----", "no face", *"--", source))
 
 
@@ -83,20 +83,21 @@ class Csv(Writer):
 
     _COLUMNS = (
         *("source", "frame", "time", "picture_width", "picture_height"),
-        *("x", "y", "width", "height", "score", "view", "yaw", "track", "error"),
+        *("x", "y", "width", "height", "score", "view", "yaw", "track", "error", *POSE_COLUMNS),
     )
 
     def __enter__(self) -> Self:
-        self._rows = csv.writer(self._stream, lineterminator="\n")
-        self._rows.writerow(self._COLUMNS)
+        self._rows = csv.DictWriter(self._stream, self._COLUMNS, lineterminator="\n")
+        self._rows.writeheader()
         return self
 
-    def write(self, result: Result) -> None:
-        size = result.width or None, result.height or None
-        start = (inert(result.source), result.frame, result.time, *size)
-        faces = [(*face.box, face.score, *_extras(face).values()) for face in result.faces]
-        error = inert(result.error or "")
-        self._rows.writerows((*start, *face, error) for face in faces or [(None,) * 8])
+    def write(self, report: Report) -> None:
+        if isinstance(report, Failure):
+            self._rows.writerow({"source": inert(report.source), "error": inert(report.error)})
+        elif isinstance(report, Result):
+            where = {"source": inert(report.source), "frame": report.frame, "time": report.time}
+            where |= {"picture_width": report.width, "picture_height": report.height}
+            self._rows.writerows([where | face_cells(face) for face in report.faces] or [where])
         self._stream.flush()
 
 
@@ -106,27 +107,24 @@ class Coco(Writer):
     def __enter__(self) -> Self:
         self._annotations = tempfile.TemporaryFile("w+", encoding="ascii")
         self._images = self._faces = 0
+        category = {"id": 1, "name": "face", "supercategory": "person"}
         self._stream.write(
-            '{"info": {"description": "Faces found by facecue"}, "licenses": [],\n'
-            '"categories": [{"id": 1, "name": "face", "supercategory": "person"}],\n"images": ['
+            '{"info": {"description": "Faces found by facecue"}, "licenses": [],\n"categories": '
+            f'[{json.dumps(category | {"keypoints": _LANDMARKS, "skeleton": []})}],\n"images": ['
         )
         return self
 
-    def write(self, result: Result) -> None:
-        if result.error is not None:
+    def write(self, report: Report) -> None:
+        if not isinstance(report, Result):
             return
         self._images += 1
-        image = {"id": self._images, "file_name": result.source, **_in_video(result)}
-        image |= {"width": result.width, "height": result.height}
+        image = {"id": self._images, "file_name": report.source, **_in_video(report)}
+        image |= {"width": report.width, "height": report.height}
         self._stream.write(_item(image, self._images))
-        for face in result.faces:
+        for face in report.faces:
             self._faces += 1
             annotation = {"id": self._faces, "image_id": self._images, "category_id": 1}
-            box = {"bbox": face.box, "area": face.box[2] * face.box[3], "iscrowd": 0}
-            extras = {name: value for name, value in _extras(face).items() if value is not None}
-            self._annotations.write(
-                _item({**annotation, **box, "score": face.score, **extras}, self._faces)
-            )
+            self._annotations.write(_item(annotation | _coco_fields(face), self._faces))
 
     def __exit__(self, *failure: object) -> None:
         """Ctrl-C is how a camera's run ends; any other failure leaves the document unclosed."""
@@ -139,6 +137,22 @@ class Coco(Writer):
 
 
 FORMATS: dict[str, type[Writer]] = {"table": Table, "jsonl": JsonLines, "csv": Csv, "coco": Coco}
+
+
+def result_record(result: Result) -> dict[str, Any]:
+    """A result as `jsonl` has it."""
+    size = {"width": result.width, "height": result.height}
+    faces = [face.to_record() for face in result.faces]
+    return {"source": result.source, **_in_video(result), **size, "faces": faces}
+
+
+def face_cells(face: Face) -> dict[str, Any]:
+    """A face's fields by CSV column, with one number in each."""
+    cells = face.to_record()
+    cells |= zip(("x", "y", "width", "height"), cells.pop("box"), strict=True)
+    if points := cells.pop("landmarks"):
+        cells |= zip(_POINT_COLUMNS, (value for point in points for value in point), strict=True)
+    return cells
 
 
 def printable(text: str) -> str:
@@ -154,13 +168,18 @@ def inert(text: str) -> str:
 def _in_video(result: Result) -> dict[str, Any]:
     if result.frame is None:
         return {}
-    live = {"skipped": result.skipped, "utc": result.utc}
-    known = {name: value for name, value in live.items() if value is not None}
-    return {"frame": result.frame, "time": result.time, **known}
+    live = {"skipped": result.skipped, "utc": result.utc} if result.live else {}
+    return {"frame": result.frame, "time": result.time, **live}
 
 
-def _extras(face: Face) -> dict[str, Any]:
-    return {"view": face.view, "yaw": face.yaw, "track": face.track}
+def _coco_fields(face: Face) -> dict[str, Any]:
+    record = {name: value for name, value in face.to_record().items() if value is not None}
+    box = record.pop("box")
+    if points := record.pop("landmarks", None):
+        # COCO's 2 says that a point is labelled and visible.
+        keypoints = [value for point in points for value in (*point, 2)]
+        record |= {"keypoints": keypoints, "num_keypoints": len(points)}
+    return {"bbox": box, "area": box[2] * box[3], "iscrowd": 0} | record
 
 
 def _item(record: dict[str, Any], number: int) -> str:

@@ -2,15 +2,15 @@
 
 import threading
 import time
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from facecue.video.addresses import public_name
-from facecue.video.connections import BrokenConnectionError, Connection, open_camera, open_url
+from facecue.latest import LatestQueue
+from facecue.video.addresses import check_address, public_name
+from facecue.video.feeds import BrokenFeedError, Feed, open_camera, open_url
 from facecue_common.errors import InputError
-from facecue_common.media.decoding import Sound, VideoFrame
+from facecue_common.media.decoding import VideoFrame
 
 #: Seconds before a new try; the wait doubles from the first to the second.
 _RETRY = (0.25, 2.0)
@@ -39,40 +39,28 @@ class LiveSource:
         sound: bool = False,
         stop: threading.Event | None = None,
     ) -> None:
+        check_address(location)
         self.name = public_name(location)
+        #: Whether the URL has turned out to be a whole file; known once a frame has come.
+        self.whole = False
         self._location, self._threads, self._wants_sound = location, threads, sound
-        self._stop, self._closed = stop or threading.Event(), threading.Event()
-        self._changed = threading.Condition()
-        self._waiting: deque[VideoFrame | Outage] = deque()
-        self._sound: deque[Sound] = deque(maxlen=_SOUND_KEPT)
-        self._ended = self._down = False
-        self._failure: BaseException | None = None
+        self._down = False
         self._count = self._taken = 0
         self._started = self._time = 0.0
-        self._thread = threading.Thread(target=self._run, name="facecue-live", daemon=True)
-        self._thread.start()
+        self._waiting = LatestQueue[VideoFrame | Outage](stop or threading.Event(), self._merged)
+        self._closed = self._waiting.closed
+        self._waiting.feed(self._items(), "facecue-live")
 
     def __iter__(self) -> Iterator[VideoFrame | Outage]:
-        while not (self._stop.is_set() or self._closed.is_set()):
-            with self._changed:
-                if not self._changed.wait_for(lambda: self._waiting or self._ended, 0.1):
-                    continue
-                if not self._waiting:
-                    if self._failure:
-                        raise self._failure
-                    return
-                item = self._waiting.popleft()
-                self._changed.notify_all()
-                if isinstance(item, VideoFrame) and item.arrived is not None:
-                    item.skipped, item.sound = item.number - self._taken, list(self._sound)
-                    self._taken += 1
-                    self._sound.clear()
+        for item in self._waiting.read():
+            if isinstance(item, VideoFrame) and not self.whole:
+                item.skipped = item.number - self._taken
+                self._taken += 1
             yield item
 
     def close(self) -> None:
-        self._closed.set()
         # A read from a silent source can't be broken off; it ends by itself, as a stall.
-        self._thread.join(0.5)
+        self._waiting.close(wait=0.5)
 
     def __enter__(self) -> "LiveSource":
         return self
@@ -80,78 +68,56 @@ class LiveSource:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _run(self) -> None:
-        try:
-            self._keep_connected()
-        except BaseException as error:
-            self._failure = error
-        with self._changed:
-            self._ended = True
-            self._changed.notify_all()
-
-    def _keep_connected(self) -> None:
+    def _items(self) -> Generator[VideoFrame | Outage, None, None]:
         wait = _RETRY[0]
         while not self._closed.is_set():
             count, cause = self._count, "the stream ended"
             try:
-                with self._connect() as connection:
-                    if connection.whole and not self._count:
-                        self._pass_on_all(connection.frames)
+                with self._connect() as feed:
+                    if feed.whole and not self._count:
+                        self.whole, self._waiting.capacity = True, 1
+                        yield from feed.frames
                         return
-                    self._pass_on_newest(connection)
+                    yield from self._continued(feed)
             except InputError as error:
                 if not self._count:
                     raise
                 cause = str(error)
-            except BrokenConnectionError as error:
-                if error.hopeless and not self._count:
+            except BrokenFeedError as error:
+                if (error.hopeless or self.whole) and not self._count:
                     raise InputError(f"can't open {self.name}: {error}") from None
                 cause = str(error)
             if not self._down:
-                self._offer(Outage(f"{self.name} is down ({cause}); trying again"))
+                self._down = True
+                yield Outage(f"{self.name} is down ({cause}); trying again")
             wait = _RETRY[0] if self._count > count else min(2 * wait, _RETRY[1])
             self._closed.wait(wait)
 
-    def _connect(self) -> AbstractContextManager[Connection]:
+    def _connect(self) -> AbstractContextManager[Feed]:
         if "://" not in self._location:
             return open_camera(self._location)
         return open_url(self._location, self._threads, self._wants_sound, self._closed)
 
-    def _pass_on_all(self, frames: Iterator[VideoFrame]) -> None:
-        for frame in frames:
-            with self._changed:
-                self._waiting.append(frame)
-                self._changed.notify_all()
-                while self._waiting and not self._closed.is_set():
-                    self._changed.wait(0.1)
-            if self._closed.is_set():
-                return
-
-    def _pass_on_newest(self, connection: Connection) -> None:
+    def _continued(self, feed: Feed) -> Iterator[VideoFrame]:
         """Numbers and times go on rising from one connection to the next."""
         first, shift = self._count, None
-        for frame in connection.frames:
-            if self._closed.is_set():
-                return
+        for frame in feed.frames:
             now = time.monotonic()
             self._started = self._started or now
-            if shift is None or not connection.timed:
+            if shift is None or not feed.timed:
                 shift = max(now - self._started, self._time) - frame.time
             frame.number, frame.time = first + frame.number, frame.time + shift
             frame.sound = [sound._replace(time=sound.time + shift) for sound in frame.sound]
             frame.arrived, self._count, self._time = time.time(), frame.number + 1, frame.time
-            self._offer(frame)
+            self._down = False
+            yield frame
 
-    def _offer(self, item: VideoFrame | Outage) -> None:
-        """Put an item in place of the frame that is still waiting, if one is."""
-        with self._changed:
-            if self._waiting and isinstance(self._waiting[-1], VideoFrame):
-                self._waiting.pop()
-            self._down = isinstance(item, Outage)
-            if isinstance(item, Outage):
-                self._waiting.clear()
-                self._sound.clear()
-            else:
-                self._sound += item.sound
-            self._waiting.append(item)
-            self._changed.notify_all()
+    def _merged(
+        self, old: VideoFrame | Outage, new: VideoFrame | Outage
+    ) -> VideoFrame | Outage | None:
+        """A live frame that is still waiting gives way to what comes next, but for its sound."""
+        if self.whole or isinstance(old, Outage):
+            return None
+        if isinstance(new, VideoFrame):
+            new.sound = (old.sound + new.sound)[-_SOUND_KEPT:]
+        return new

@@ -16,7 +16,7 @@ from typing import Any, Self
 from facecue.detector import Detector
 from facecue.pipeline import choose_model
 from facecue.sinks.formats import FORMATS
-from facecue.sinks.result import Result
+from facecue.sinks.reports import Result
 from facecue_common.errors import FacecueError, ServerError
 from facecue_common.media.pictures import open_picture
 from facecue_common.model_files import Model, load_model

@@ -13,6 +13,7 @@ from av.container import InputContainer
 
 from facecue.video.addresses import public_name
 from facecue.video.files import every_frame
+from facecue.video.proxies import proxy_options
 from facecue_common.errors import InputError
 from facecue_common.media.decoding import Decoder, Footage, VideoFrame
 
@@ -29,7 +30,7 @@ _QUICK_START = {"analyzeduration": "500000", "fpsprobesize": "0"}
 _HOPELESS = (av.HTTPUnauthorizedError, av.HTTPForbiddenError, av.ProtocolNotFoundError)
 
 
-class BrokenConnectionError(Exception):
+class BrokenFeedError(Exception):
     """Its message gives the cause, and never the address."""
 
     def __init__(self, cause: str, hopeless: bool = False) -> None:
@@ -38,7 +39,7 @@ class BrokenConnectionError(Exception):
         self.hopeless = hopeless
 
 
-class Connection(NamedTuple):
+class Feed(NamedTuple):
     """Frame numbers and times count from the start of the connection."""
 
     frames: Iterator[VideoFrame]
@@ -49,7 +50,7 @@ class Connection(NamedTuple):
 
 
 @contextlib.contextmanager
-def open_camera(location: str) -> Iterator[Connection]:
+def open_camera(location: str) -> Iterator[Feed]:
     """A camera by its number or its device."""
     is_number = location.isdecimal() and len(location) < 5
     camera, footage = cv2.VideoCapture(int(location) if is_number else location), Footage()
@@ -63,44 +64,41 @@ def open_camera(location: str) -> Iterator[Connection]:
 
     try:
         if not camera.isOpened():
-            raise BrokenConnectionError("no such camera, or it is in use or not allowed", True)
-        yield Connection(frames())
+            raise BrokenFeedError("no such camera, or it is in use or not allowed", True)
+        yield Feed(frames())
     finally:
         camera.release()
 
 
 @contextlib.contextmanager
-def open_url(
-    url: str, threads: int | None, sound: bool, closed: threading.Event
-) -> Iterator[Connection]:
+def open_url(url: str, threads: int | None, sound: bool, closed: threading.Event) -> Iterator[Feed]:
     """A stream, whose frames end once `closed` is set, or a file on a server."""
     is_playlist = url.partition("?")[0].lower().endswith(".m3u8")
     stall = STALL * (_PLAYLIST_PATIENCE if is_playlist else 1)
     options = _QUICK_START | ({"live_start_index": "-1"} if is_playlist else {})
     options |= {"rtsp_flags": "prefer_tcp"} if url.startswith("rtsp") else {}
+    options |= proxy_options(url)
     try:
         with av.open(url, container_options=options, timeout=stall) as container:
             kind = container.format.name
             timed = kind not in _UNTIMED and not kind.endswith("_pipe")
             if container.duration if timed else container.size and kind != "mpjpeg":
                 name = public_name(url)
-                yield Connection(every_frame(container, name, threads, sound, False), whole=True)
+                yield Feed(every_frame(container, name, threads, sound, False), whole=True)
                 return
             try:
                 decoder = Decoder(container, threads, sound, local=False)
             except InputError as error:
-                raise BrokenConnectionError(str(error), True) from None
+                raise BrokenFeedError(str(error), True) from None
             frames = _keeping_up(container, decoder, stall, closed)
-            yield Connection(
-                _at_their_times(frames, closed) if is_playlist else frames, timed=timed
-            )
+            yield Feed(_at_their_times(frames, closed) if is_playlist else frames, timed=timed)
     except av.ExitError:
-        raise BrokenConnectionError(f"nothing came for {stall:g} seconds") from None
+        raise BrokenFeedError(f"nothing came for {stall:g} seconds") from None
     except av.FFmpegError as error:
         # An RTSP server, or a playlist's, gives 404 until the camera publishes.
         missing = isinstance(error, av.HTTPNotFoundError) and url[:4] == "http" and not is_playlist
         # FFmpeg's full message holds the address, password included.
-        raise BrokenConnectionError(
+        raise BrokenFeedError(
             str(error.strerror), missing or isinstance(error, _HOPELESS)
         ) from None
 
@@ -125,7 +123,7 @@ def _keeping_up(
                 jumped += 1
                 continue
         elif now - seen > stall:
-            raise BrokenConnectionError(f"no picture came for {stall:g} seconds")
+            raise BrokenFeedError(f"no picture came for {stall:g} seconds")
         frames = list(decoder.decode(packet))
         backlog += time.monotonic() - now
         for frame in frames:

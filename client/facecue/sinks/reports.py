@@ -1,0 +1,48 @@
+"""What a run reports: a result, a failure or an event."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, TypeAlias
+
+from facecue.face import Face
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """The faces in one picture or frame."""
+
+    source: str
+    width: int
+    height: int
+    faces: list[Face] = field(default_factory=list)
+    #: In video: the frame's number from 0, and its timestamp in seconds.
+    frame: int | None = None
+    time: float | None = None
+    #: Whether the source is live; if so, how many frames it has skipped, and when this one came.
+    live: bool = False
+    skipped: int | None = None
+    utc: str | None = None
+    #: Tells a result from a `Failure` where a picture gives one or the other.
+    error: ClassVar[None] = None
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """A source can't be read or searched. A live one is tried again."""
+
+    source: str
+    error: str
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """A track's first or last sighting."""
+
+    kind: Literal["start", "end"]
+    face: Face
+    #: The frame of that sighting.
+    seen: Result
+
+
+#: What comes of one picture.
+Outcome: TypeAlias = Result | Failure
+Report: TypeAlias = Result | Failure | Event
