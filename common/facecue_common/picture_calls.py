@@ -22,6 +22,7 @@ class FaceQuery:
     threshold: float | None = None
     min_face: float | None = None
     max_face: float | None = None
+    rotated: bool = False
 
 
 class FindFaces(Protocol):

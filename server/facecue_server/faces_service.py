@@ -102,9 +102,8 @@ def _receive(requests: Iterator[pb.FindFacesRequest], call: PictureCall) -> Face
     def given(field: Any) -> Any:
         return getattr(request, field) if request.HasField(field) else None
 
-    return FaceQuery(
-        request.profile or None, given("threshold"), given("min_face_px"), given("max_face_px")
-    )
+    numbers = given("threshold"), given("min_face_px"), given("max_face_px")
+    return FaceQuery(request.profile or None, *numbers, request.rotated)
 
 
 def _response(record: dict[str, Any]) -> pb.FindFacesResponse:

@@ -177,6 +177,21 @@ def test_no_field_of_a_face_or_a_query_is_left_out():
     assert names(pb.FindFacesRequest.DESCRIPTOR) - {"picture"} == queried == FIELDS.keys()
 
 
+def test_every_field_reaches_the_detector_either_way(photo):
+    asked = []
+
+    def find(file, name, query, most_pixels):
+        asked.append(query)
+        return NO_FACES
+
+    with serving(find) as server:
+        ask(server, photo, "profile=accurate&threshold=0&min_face=30&max_face=90&rotated=true")
+        call(server, photo, profile="accurate", threshold=0, min_face_px=30, max_face_px=90, rotated=True)
+        ask(server, photo, "rotated=false")
+        call(server, photo)
+    assert asked == [FaceQuery("accurate", 0, 30, 90, True)] * 2 + [FaceQuery()] * 2
+
+
 def test_the_client_in_the_docs_works(api, photo, tmp_path, monkeypatch, capsys):
     page = (Path(__file__).parents[2] / "docs" / "http.md").read_text("utf-8")
     code = page.split("```python\n")[1].split("```")[0]
@@ -203,6 +218,8 @@ def test_the_api_describes_itself(api, photo):
     [
         ("treshold=0.5", "unknown query field 'treshold'"),
         ("threshold=high", "must be a number"),
+        ("rotated=maybe", "must be a boolean"),
+        ("profile=multiview&rotated=1", "can't look for rotated faces"),
         ("threshold=nan", "from 0 to 1"),
         ("min_face=30&min-face=40", "given twice"),
         ("min_face=1", "at least 10 px"),

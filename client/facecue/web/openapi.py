@@ -45,6 +45,7 @@ FIELDS = {
         default=DEFAULT_MIN_FACE,
     ),
     "max_face": _value("number", "The largest face wanted, in pixels; by default any"),
+    "rotated": _value("boolean", "Look for faces at any roll", default=False),
 }
 _SCHEMAS = {
     "Face": _object(

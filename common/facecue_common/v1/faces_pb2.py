@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x66\x61\x63\x65\x63ue_common/v1/faces.proto\x12\nfacecue.v1\"\xae\x01\n\x10\x46indFacesRequest\x12\x0f\n\x07picture\x18\x01 \x01(\x0c\x12\x0f\n\x07profile\x18\x02 \x01(\t\x12\x16\n\tthreshold\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x18\n\x0bmin_face_px\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x18\n\x0bmax_face_px\x18\x05 \x01(\x01H\x02\x88\x01\x01\x42\x0c\n\n_thresholdB\x0e\n\x0c_min_face_pxB\x0e\n\x0c_max_face_px\"Y\n\x11\x46indFacesResponse\x12\x10\n\x08width_px\x18\x01 \x01(\r\x12\x11\n\theight_px\x18\x02 \x01(\r\x12\x1f\n\x05\x66\x61\x63\x65s\x18\x03 \x03(\x0b\x32\x10.facecue.v1.Face\"\xcb\x01\n\x04\x46\x61\x63\x65\x12\x1c\n\x03\x62ox\x18\x01 \x01(\x0b\x32\x0f.facecue.v1.Box\x12\r\n\x05score\x18\x02 \x01(\x01\x12\x11\n\x04view\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x18\n\x0byaw_degrees\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12$\n\tlandmarks\x18\x05 \x03(\x0b\x32\x11.facecue.v1.Point\x12\x19\n\x0croll_degrees\x18\x06 \x01(\x01H\x02\x88\x01\x01\x42\x07\n\x05_viewB\x0e\n\x0c_yaw_degreesB\x0f\n\r_roll_degrees\"F\n\x03\x42ox\x12\x0c\n\x04x_px\x18\x01 \x01(\r\x12\x0c\n\x04y_px\x18\x02 \x01(\r\x12\x10\n\x08width_px\x18\x03 \x01(\r\x12\x11\n\theight_px\x18\x04 \x01(\r\"#\n\x05Point\x12\x0c\n\x04x_px\x18\x01 \x01(\x01\x12\x0c\n\x04y_px\x18\x02 \x01(\x01\x32X\n\x0c\x46\x61\x63\x65sService\x12H\n\tFindFaces\x12\x1c.facecue.v1.FindFacesRequest\x1a\x1d.facecue.v1.FindFacesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x66\x61\x63\x65\x63ue_common/v1/faces.proto\x12\nfacecue.v1\"\xbf\x01\n\x10\x46indFacesRequest\x12\x0f\n\x07picture\x18\x01 \x01(\x0c\x12\x0f\n\x07profile\x18\x02 \x01(\t\x12\x16\n\tthreshold\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x18\n\x0bmin_face_px\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x18\n\x0bmax_face_px\x18\x05 \x01(\x01H\x02\x88\x01\x01\x12\x0f\n\x07rotated\x18\x06 \x01(\x08\x42\x0c\n\n_thresholdB\x0e\n\x0c_min_face_pxB\x0e\n\x0c_max_face_px\"Y\n\x11\x46indFacesResponse\x12\x10\n\x08width_px\x18\x01 \x01(\r\x12\x11\n\theight_px\x18\x02 \x01(\r\x12\x1f\n\x05\x66\x61\x63\x65s\x18\x03 \x03(\x0b\x32\x10.facecue.v1.Face\"\xcb\x01\n\x04\x46\x61\x63\x65\x12\x1c\n\x03\x62ox\x18\x01 \x01(\x0b\x32\x0f.facecue.v1.Box\x12\r\n\x05score\x18\x02 \x01(\x01\x12\x11\n\x04view\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x18\n\x0byaw_degrees\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12$\n\tlandmarks\x18\x05 \x03(\x0b\x32\x11.facecue.v1.Point\x12\x19\n\x0croll_degrees\x18\x06 \x01(\x01H\x02\x88\x01\x01\x42\x07\n\x05_viewB\x0e\n\x0c_yaw_degreesB\x0f\n\r_roll_degrees\"F\n\x03\x42ox\x12\x0c\n\x04x_px\x18\x01 \x01(\r\x12\x0c\n\x04y_px\x18\x02 \x01(\r\x12\x10\n\x08width_px\x18\x03 \x01(\r\x12\x11\n\theight_px\x18\x04 \x01(\r\"#\n\x05Point\x12\x0c\n\x04x_px\x18\x01 \x01(\x01\x12\x0c\n\x04y_px\x18\x02 \x01(\x01\x32X\n\x0c\x46\x61\x63\x65sService\x12H\n\tFindFaces\x12\x1c.facecue.v1.FindFacesRequest\x1a\x1d.facecue.v1.FindFacesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -22,15 +22,15 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'facecue_common.v1.faces_pb2
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
   _globals['_FINDFACESREQUEST']._serialized_start=46
-  _globals['_FINDFACESREQUEST']._serialized_end=220
-  _globals['_FINDFACESRESPONSE']._serialized_start=222
-  _globals['_FINDFACESRESPONSE']._serialized_end=311
-  _globals['_FACE']._serialized_start=314
-  _globals['_FACE']._serialized_end=517
-  _globals['_BOX']._serialized_start=519
-  _globals['_BOX']._serialized_end=589
-  _globals['_POINT']._serialized_start=591
-  _globals['_POINT']._serialized_end=626
-  _globals['_FACESSERVICE']._serialized_start=628
-  _globals['_FACESSERVICE']._serialized_end=716
+  _globals['_FINDFACESREQUEST']._serialized_end=237
+  _globals['_FINDFACESRESPONSE']._serialized_start=239
+  _globals['_FINDFACESRESPONSE']._serialized_end=328
+  _globals['_FACE']._serialized_start=331
+  _globals['_FACE']._serialized_end=534
+  _globals['_BOX']._serialized_start=536
+  _globals['_BOX']._serialized_end=606
+  _globals['_POINT']._serialized_start=608
+  _globals['_POINT']._serialized_end=643
+  _globals['_FACESSERVICE']._serialized_start=645
+  _globals['_FACESSERVICE']._serialized_end=733
 # @@protoc_insertion_point(module_scope)

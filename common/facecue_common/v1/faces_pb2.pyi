@@ -6,18 +6,20 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class FindFacesRequest(_message.Message):
-    __slots__ = ("picture", "profile", "threshold", "min_face_px", "max_face_px")
+    __slots__ = ("picture", "profile", "threshold", "min_face_px", "max_face_px", "rotated")
     PICTURE_FIELD_NUMBER: _ClassVar[int]
     PROFILE_FIELD_NUMBER: _ClassVar[int]
     THRESHOLD_FIELD_NUMBER: _ClassVar[int]
     MIN_FACE_PX_FIELD_NUMBER: _ClassVar[int]
     MAX_FACE_PX_FIELD_NUMBER: _ClassVar[int]
+    ROTATED_FIELD_NUMBER: _ClassVar[int]
     picture: bytes
     profile: str
     threshold: float
     min_face_px: float
     max_face_px: float
-    def __init__(self, picture: _Optional[bytes] = ..., profile: _Optional[str] = ..., threshold: _Optional[float] = ..., min_face_px: _Optional[float] = ..., max_face_px: _Optional[float] = ...) -> None: ...
+    rotated: bool
+    def __init__(self, picture: _Optional[bytes] = ..., profile: _Optional[str] = ..., threshold: _Optional[float] = ..., min_face_px: _Optional[float] = ..., max_face_px: _Optional[float] = ..., rotated: bool = ...) -> None: ...
 
 class FindFacesResponse(_message.Message):
     __slots__ = ("width_px", "height_px", "faces")
