@@ -113,8 +113,8 @@ def _response(record: dict[str, Any]) -> pb.FindFacesResponse:
             score=face["score"],
             view=face["view"],
             yaw_degrees=face["yaw"],
-            landmarks=[pb.Point(x_px=x, y_px=y) for x, y in face.get("landmarks") or ()],
-            roll_degrees=face.get("roll"),
+            landmarks=[pb.Point(x_px=x, y_px=y) for x, y in face["landmarks"] or ()],
+            roll_degrees=face["roll"],
         )
         for face in record["faces"]
     ]

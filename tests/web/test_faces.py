@@ -186,7 +186,15 @@ def test_every_field_reaches_the_detector_either_way(photo):
 
     with serving(find) as server:
         ask(server, photo, "profile=accurate&threshold=0&min_face=30&max_face=90&rotated=true")
-        call(server, photo, profile="accurate", threshold=0, min_face_px=30, max_face_px=90, rotated=True)
+        call(
+            server,
+            photo,
+            profile="accurate",
+            threshold=0,
+            min_face_px=30,
+            max_face_px=90,
+            rotated=True,
+        )
         ask(server, photo, "rotated=false")
         call(server, photo)
     assert asked == [FaceQuery("accurate", 0, 30, 90, True)] * 2 + [FaceQuery()] * 2

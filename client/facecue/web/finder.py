@@ -1,7 +1,7 @@
 """Find the faces in the picture files that a server is sent."""
 
 import contextlib
-import io
+import json
 import multiprocessing
 import signal
 import threading
@@ -15,7 +15,7 @@ from typing import Any, Self
 
 from facecue.detector import Detector
 from facecue.pipeline import choose_model
-from facecue.sinks.formats import FORMATS
+from facecue.sinks.formats import result_record
 from facecue.sinks.reports import Result
 from facecue_common.errors import FacecueError, ServerError
 from facecue_common.media.pictures import open_picture
@@ -128,14 +128,13 @@ def _answer(
     most_pixels: int,
 ) -> str | int | FacecueError:
     try:
-        detect, line = detector(query).detect, io.StringIO()
+        detect = detector(query).detect
         with open_picture(file) as picture:
             if (pixels := picture.size[0] * picture.size[1]) > most_pixels:
                 return pixels
             image = picture.decode()
-        with FORMATS["jsonl"](line) as writer:
-            writer.write(Result(name, image.shape[1], image.shape[0], detect(image)))
-        return line.getvalue()
+        result = Result(name, image.shape[1], image.shape[0], detect(image))
+        return json.dumps(result_record(result)) + "\n"
     except FacecueError as error:
         return error
     except Exception as error:
