@@ -7,7 +7,14 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-TESTS = ["tests/core", "tests/files/test_formats.py", "tests/files/test_extremes.py"]
+#: The core, and a file for each of the picture, gRPC and web libraries.
+TESTS = [
+    "tests/core",
+    "tests/files/test_formats.py",
+    "tests/files/test_extremes.py",
+    "tests/network/test_service.py",
+    "tests/web/test_faces.py",
+]
 #: Under qemu, NumPy 2.0.0's AVX2 code gives other results than it does on a real processor.
 LEFT_OUT = "not without_avx512"
 
@@ -26,7 +33,7 @@ def main() -> None:
         venv.create(folder, with_pip=True)
         python = [Path(folder, "bin", "python"), "-m"]
         install = ["pip", "install", "--quiet", "--no-compile", *lowest(), ".[test]"]
-        for command in install, ["pytest", "-q", "-k", LEFT_OUT, *TESTS]:
+        for command in install, ["pytest", "-qx", "-k", LEFT_OUT, *TESTS]:
             if status := subprocess.call([*python, *command], cwd=ROOT):
                 raise SystemExit(status)
 
