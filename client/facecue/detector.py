@@ -226,9 +226,11 @@ def _pop(streams: list[Stream]) -> Stream | None:
 
 def _decoded(source: str | os.PathLike[str], threads: int | None) -> Generator[Image, None, None]:
     """Every frame of a file, or always the newest of a live stream."""
+    from facecue.video.addresses import check_address
     from facecue.video.files import open_video
     from facecue.video.live import LiveSource, Outage
 
+    check_address(os.fspath(source))
     if isinstance(source, str) and "://" in source:
         with LiveSource(source, threads) as live:
             for item in live:

@@ -4,6 +4,7 @@ import gc
 import io
 import itertools
 import threading
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -182,6 +183,13 @@ def test_a_video_is_tracked_by_its_path_or_url(detector, rgb, clip):
         next(detector.track("missing.mp4"))
 
 
+@pytest.mark.parametrize("form", [str, Path])
+def test_a_mistyped_url_keeps_its_password_out_of_the_error(detector, form):
+    with pytest.raises(InputError) as caught:
+        next(detector.track(form("rtsp:/admin:sesame@127.0.0.1/s")))
+    assert "sesame" not in str(caught.value)
+
+
 def test_a_camera_is_tracked_until_the_caller_has_had_enough(detector):
     with HttpCamera() as camera:
         tracked = detector.track(camera.url)
@@ -203,7 +211,8 @@ def test_statistics_count_every_call_without_growing(frames):
     assert kept() <= before and counting.stats.frames == 41
 
 
-def test_drawing_changes_a_copy(frames, expected):
+@pytest.mark.parametrize("paint", ["draw", "hide"])
+def test_painting_changes_a_copy(frames, expected, paint):
     frame = frames[0].copy()
-    assert (facecue.draw(frame, expected[0]) != frame).any()
+    assert (getattr(facecue, paint)(frame, expected[0]) != frame).any()
     assert np.array_equal(frame, frames[0])
