@@ -20,7 +20,7 @@ from facecue.state import key_for, state_folder
 from facecue_common.errors import SettingError
 
 #: 0.1.0 kept its review sheet among the blurred copies, and its live files out of the record.
-_OLD_SHEET = "review.html"
+_OLD_SHEET, _OLD_HEADING = "review.html", "<h1>Review of blurred copies</h1>"
 _OLD_LINK = re.compile(r'src="\./([^"#]+)')
 _LIVE_NAME = re.compile(r".*-\d{8}T\d{6}\.\d{3}Z(\.mp4|-track\d+\.jpg)")
 
@@ -34,10 +34,10 @@ def private_folder(folder: Path) -> Path | None:
         return own
     # A folder that was renamed or moved keeps its inode, but a new one may get a deleted one's.
     with contextlib.suppress(OSError):
-        earlier = own.with_name(_inode_file(folder).read_text())
+        earlier = own.parent / _inode_file(folder).read_text()
         entries = OutputRecord(earlier / "record", folder).read().entries
         if any(entry.matches(folder / name) for name, entry in entries.items()):
-            earlier.rename(own)
+            shutil.copytree(earlier, own)
             _inode_file(folder).write_text(own.name)
             return own
     return None
@@ -135,7 +135,11 @@ def _old_blurred_files(record: OutputRecord) -> set[str]:
     sheet = record.folder / _OLD_SHEET
     if _OLD_SHEET not in record.entries or not sheet.is_file():
         return set()
-    links = _OLD_LINK.findall(sheet.read_text("utf-8", "replace"))
+    page = sheet.read_text("utf-8", "replace")
+    # 0.1.0 listed the sheet before writing it, so a page of this name may be the user's.
+    if _OLD_HEADING not in page:
+        return set()
+    links = _OLD_LINK.findall(page)
     paths = {name: record.folder / name for name in map(os.fsdecode, map(unquote_to_bytes, links))}
     made = sheet.stat().st_mtime_ns
     return {_OLD_SHEET} | {
