@@ -235,3 +235,17 @@ def test_a_video_moves_to_another_server_without_a_trace(secure, credentials, cl
         both = Server(string_for(secure, one.address, other.address), "lossy")
         assert tracked(both, clip, lose_the_busy_one) == unbroken
         assert len(busiest[1].sent) > 10 * idlest[0]
+
+
+def test_a_live_stream_outlasts_a_server_that_refuses_it_for_a_while(portrait, tmp_path, caplog):
+    security = Security(tmp_path)
+    with AttentionServer("127.0.0.1:0", security=security) as first:
+        remote = Detector(server=first.connection.reveal())
+        tracking = Tracking(remote.pipeline, Stats(), live=True)
+    with remote, tracking:
+        (tmp_path / "token").rename(tmp_path / "earlier")
+        with AttentionServer(first.address, security=security):
+            eventually(lambda: not tracking.push(portrait, None) and "refused:" in caplog.text)
+        (tmp_path / "earlier").replace(tmp_path / "token")
+        with AttentionServer(first.address, security=security):
+            eventually(lambda: tracking.push(portrait, None))

@@ -2,6 +2,7 @@ import contextlib
 import os
 import select
 import signal
+import socket
 import sys
 import threading
 from datetime import UTC, datetime
@@ -34,21 +35,7 @@ def next_outage(items):
     return next(item for item in items if isinstance(item, Outage))
 
 
-@pytest.fixture
-def never_behind(monkeypatch):
-    """However slow the machine, every frame is decoded."""
-    monkeypatch.setattr(feeds, "_BACKLOG", float("inf"))
-
-
-def test_a_slow_reader_gets_the_newest_frame_and_a_count_of_the_rest(monkeypatch, never_behind):
-    handed_over, keeping_up = [], feeds._keeping_up
-
-    def noting(*arguments):
-        for frame in keeping_up(*arguments):
-            yield frame
-            handed_over.append(frame.number)
-
-    monkeypatch.setattr(feeds, "_keeping_up", noting)
+def test_a_slow_reader_gets_the_newest_frame_and_a_count_of_the_rest(handed_over):
     with HttpCamera() as camera, LiveSource(camera.url) as source:
         frames = iter(source)
         first = next(frames)
@@ -311,3 +298,14 @@ def test_which_hosts_are_local():
         map(is_local, ["192.168.1.9", "10.0.0.2", "fe80::1", "door", "door.local", "a.lan."])
     )
     assert not any(map(is_local, ["8.8.8.8", "2606:4700::1"]))
+
+
+@pytest.mark.parametrize("scheme", ["https", "rtsps"])
+def test_a_tls_handshake_goes_straight_to_a_local_camera(monkeypatch, scheme):
+    with socket.create_server(("127.0.0.1", 0)) as camera, HttpCamera() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.name)
+        monkeypatch.setenv("no_proxy", "")
+        camera.settimeout(PATIENCE)
+        url = f"{scheme}://127.0.0.1:{camera.getsockname()[1]}/video"
+        with LiveSource(url), camera.accept()[0] as connection:
+            assert connection.recv(1) == b"\x16"

@@ -16,14 +16,14 @@ def rtsp(tmp_path):
         yield server
 
 
-def test_a_slow_reader_gets_the_newest_frame(rtsp):
-    with Publisher(rtsp.url) as camera, LiveSource(rtsp.url) as source:
+def test_a_slow_reader_gets_the_newest_frame(rtsp, handed_over):
+    with Publisher(rtsp.url), LiveSource(rtsp.url) as source:
         frames = iter(source)
         first = next(frames)
-        until(lambda: len(camera.taken) > number_in(first.image) + 50)
+        until(lambda: first.number + 50 in handed_over)
         second = next(frames)
     passed = number_in(second.image) - number_in(first.image)
-    assert passed == second.number - first.number > 25
+    assert passed == second.number - first.number >= 50
     assert second.time - first.time == pytest.approx(passed / 25, abs=0.1)
 
 
