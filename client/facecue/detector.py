@@ -5,7 +5,7 @@ import logging
 import os
 import threading
 import weakref
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from facecue_common.arrays import Image
 from facecue_common.cores import usable_cores
 from facecue_common.errors import ServerError, SettingError
 from facecue_common.model_files import Model
+from facecue_common.polygons import checked_polygons
 from facecue_common.pyramid import Pyramid
 
 #: The process that made each open link to a server. A fork inherits these entries.
@@ -45,6 +46,7 @@ class Detector:
             giving a number sets those too.
         options: settings of the attention method and the profile, by name.
         rotated: look for faces at any roll, and not only within about 45 degrees of upright.
+        ignore: polygons in which no face is wanted, as lists of (x, y) in fractions of the frame.
         rgb: arrays hold RGB or RGBA, not OpenCV's BGR or BGRA.
         stop: once this is set, a lost server is no longer waited for.
     """
@@ -62,6 +64,7 @@ class Detector:
         *,
         options: Mapping[str, float] | None = None,
         rotated: bool = False,
+        ignore: Iterable[Iterable[Sequence[float]]] = (),
         rgb: bool = False,
         stop: threading.Event | None = None,
     ) -> None:
@@ -75,6 +78,7 @@ class Detector:
             "threads": threads,
             "options": dict(options or {}),
             "rotated": rotated,
+            "ignore": checked_polygons(ignore),
         }
         # A shipped model travels by name. Any other travels whole, as its folder may not last.
         self._set_up(chosen.profile, None if model is None else chosen, rgb, settings, stop)

@@ -20,6 +20,7 @@ from facecue_common.errors import ModelError, SettingError
 from facecue_common.frames import DEFAULT_MIN_FACE, SMALLEST_MIN_FACE, AttentionRequest
 from facecue_common.model_files import SHIPPED, Model, Part, load_model
 from facecue_common.options import resolve_options
+from facecue_common.polygons import Polygon, inside
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
 
@@ -39,6 +40,7 @@ class Pipeline:
         options: Mapping[str, float] | None = None,
         stop: threading.Event | None = None,
         rotated: bool = False,
+        ignore: tuple[Polygon, ...] = (),
     ) -> None:
         self.threshold = model.threshold if threshold is None else threshold
         self.default_threshold = threshold is None
@@ -78,6 +80,7 @@ class Pipeline:
             glance=digests["glance"],
             look=digests["look"],
             rotated=rotated,
+            ignore=ignore,
         )
         resolve_options(options, {**options_of(self._request), **profile.OPTIONS})
         self.link: Link = (
@@ -143,7 +146,8 @@ class Pipeline:
                 continue
             left, right = max(round(x), 0), min(round(x + width), picture.width)
             top, bottom = max(round(y), 0), min(round(y + height), picture.height)
-            if right <= left or bottom <= top:
+            middle = (x + width / 2) / picture.width, (y + height / 2) / picture.height
+            if right <= left or bottom <= top or inside(self._request.ignore, *middle):
                 continue
             yaw = None if found.yaws is None else round(float(found.yaws[index]), 1) + 0.0
             view = None if yaw is None else view_of(yaw)

@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from facecue_common.polygons import Polygon
 from facecue_common.pyramid import NO_PIXELS, Pyramid
 from facecue_common.targets import NO_TARGETS, Targets
 
@@ -29,6 +30,8 @@ class AttentionRequest:
     look: str = ""
     #: Whether to look for faces at any roll.
     rotated: bool = False
+    #: Areas in which no face is wanted.
+    ignore: tuple[Polygon, ...] = ()
 
 
 class Pixels(enum.Enum):

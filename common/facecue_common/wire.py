@@ -7,6 +7,7 @@ import numpy as np
 
 from facecue_common.errors import InputError
 from facecue_common.frames import AttentionRequest, InputNeeds, Pixels
+from facecue_common.polygons import checked_polygons
 from facecue_common.targets import Targets
 from facecue_common.v1 import attention_pb2 as pb
 
@@ -30,6 +31,7 @@ def encode_request(request: AttentionRequest) -> pb.Hello:
         glance_digest=request.glance,
         look_digest=request.look,
         rolls=pb.ROLLS_ANY if request.rotated else pb.ROLLS_UPRIGHT,
+        ignore=[pb.Polygon(x=[x for x, _ in p], y=[y for _, y in p]) for p in request.ignore],
     )
 
 
@@ -44,6 +46,7 @@ def decode_request(hello: pb.Hello) -> AttentionRequest:
         hello.glance_digest,
         hello.look_digest,
         hello.rolls == pb.ROLLS_ANY,
+        checked_polygons(zip(p.x, p.y, strict=True) for p in hello.ignore),
     )
 
 

@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!facecue_common/v1/attention.proto\x12\nfacecue.v1\"\x83\x01\n\rAttendRequest\x12\"\n\x05hello\x18\x01 \x01(\x0b\x32\x11.facecue.v1.HelloH\x00\x12/\n\x0c\x66rame_header\x18\x02 \x01(\x0b\x32\x17.facecue.v1.FrameHeaderH\x00\x12\x15\n\x0b\x66rame_chunk\x18\x03 \x01(\x0cH\x00\x42\x06\n\x04kind\"\x9c\x01\n\x0e\x41ttendResponse\x12&\n\x07welcome\x18\x01 \x01(\x0b\x32\x13.facecue.v1.WelcomeH\x00\x12/\n\x0ctarget_batch\x18\x02 \x01(\x0b\x32\x17.facecue.v1.TargetBatchH\x00\x12)\n\tframe_end\x18\x03 \x01(\x0b\x32\x14.facecue.v1.FrameEndH\x00\x42\x06\n\x04kind\"\xb5\x02\n\x05Hello\x12\x0e\n\x06method\x18\x01 \x01(\t\x12\x16\n\x0eweights_digest\x18\x02 \x01(\t\x12\x13\n\x0bmin_face_px\x18\x03 \x01(\x01\x12\x13\n\x0bmax_face_px\x18\x04 \x01(\x01\x12+\n\x0bsource_kind\x18\x05 \x01(\x0e\x32\x16.facecue.v1.SourceKind\x12/\n\x07options\x18\x06 \x03(\x0b\x32\x1e.facecue.v1.Hello.OptionsEntry\x12\x15\n\rglance_digest\x18\x07 \x01(\t\x12\x13\n\x0blook_digest\x18\x08 \x01(\t\x12 \n\x05rolls\x18\t \x01(\x0e\x32\x11.facecue.v1.Rolls\x1a.\n\x0cOptionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"f\n\x07Welcome\x12%\n\x05needs\x18\x01 \x01(\x0b\x32\x16.facecue.v1.InputNeeds\x12\"\n\x06limits\x18\x02 \x01(\x0b\x32\x12.facecue.v1.Limits\x12\x10\n\x08instance\x18\x03 \x01(\t\"B\n\nInputNeeds\x12\"\n\x06pixels\x18\x01 \x01(\x0e\x32\x12.facecue.v1.Pixels\x12\x10\n\x08halvings\x18\x02 \x01(\r\"Y\n\x06Limits\x12\x18\n\x10max_frame_pixels\x18\x01 \x01(\x04\x12\x17\n\x0fmax_chunk_bytes\x18\x02 \x01(\r\x12\x1c\n\x14max_frames_in_flight\x18\x03 \x01(\r\"\xed\x01\n\x0b\x46rameHeader\x12\x0e\n\x06number\x18\x01 \x01(\x04\x12\x10\n\x08width_px\x18\x02 \x01(\r\x12\x11\n\theight_px\x18\x03 \x01(\r\x12&\n\x08\x65ncoding\x18\x04 \x01(\x0e\x32\x14.facecue.v1.Encoding\x12\x15\n\rpayload_bytes\x18\x05 \x01(\x04\x12\x0b\n\x03key\x18\x06 \x01(\x08\x12$\n\x08\x66\x65\x65\x64\x62\x61\x63k\x18\x07 \x03(\x0b\x32\x12.facecue.v1.Target\x12\"\n\x06pixels\x18\x08 \x01(\x0e\x32\x12.facecue.v1.Pixels\x12\x13\n\x0b\x66irst_chunk\x18\t \x01(\x0c\"\x84\x01\n\x06Target\x12\x0c\n\x04x_px\x18\x01 \x01(\x02\x12\x0c\n\x04y_px\x18\x02 \x01(\x02\x12\x0f\n\x07size_px\x18\x03 \x01(\x02\x12\x10\n\x08reach_px\x18\x04 \x01(\x02\x12\x10\n\x08saliency\x18\x05 \x01(\x02\x12\x14\n\x0croll_radians\x18\x06 \x01(\x02\x12\x13\n\x0b\x64\x65scription\x18\x07 \x01(\x0c\"H\n\x0bTargetBatch\x12\x14\n\x0c\x66rame_number\x18\x01 \x01(\x04\x12#\n\x07targets\x18\x02 \x03(\x0b\x32\x12.facecue.v1.Target\" \n\x08\x46rameEnd\x12\x14\n\x0c\x66rame_number\x18\x01 \x01(\x04*@\n\x05Rolls\x12\x15\n\x11ROLLS_UNSPECIFIED\x10\x00\x12\x11\n\rROLLS_UPRIGHT\x10\x01\x12\r\n\tROLLS_ANY\x10\x02*X\n\nSourceKind\x12\x1b\n\x17SOURCE_KIND_UNSPECIFIED\x10\x00\x12\x16\n\x12SOURCE_KIND_STILLS\x10\x01\x12\x15\n\x11SOURCE_KIND_VIDEO\x10\x02*U\n\x06Pixels\x12\x16\n\x12PIXELS_UNSPECIFIED\x10\x00\x12\x0f\n\x0bPIXELS_NONE\x10\x01\x12\x0f\n\x0bPIXELS_GREY\x10\x02\x12\x11\n\rPIXELS_COLOUR\x10\x03*n\n\x08\x45ncoding\x12\x18\n\x14\x45NCODING_UNSPECIFIED\x10\x00\x12\x10\n\x0c\x45NCODING_PNG\x10\x01\x12\x11\n\rENCODING_JPEG\x10\x02\x12\x10\n\x0c\x45NCODING_RAW\x10\x03\x12\x11\n\rENCODING_H264\x10\x04\x32W\n\x10\x41ttentionService\x12\x43\n\x06\x41ttend\x12\x19.facecue.v1.AttendRequest\x1a\x1a.facecue.v1.AttendResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!facecue_common/v1/attention.proto\x12\nfacecue.v1\"\x83\x01\n\rAttendRequest\x12\"\n\x05hello\x18\x01 \x01(\x0b\x32\x11.facecue.v1.HelloH\x00\x12/\n\x0c\x66rame_header\x18\x02 \x01(\x0b\x32\x17.facecue.v1.FrameHeaderH\x00\x12\x15\n\x0b\x66rame_chunk\x18\x03 \x01(\x0cH\x00\x42\x06\n\x04kind\"\x9c\x01\n\x0e\x41ttendResponse\x12&\n\x07welcome\x18\x01 \x01(\x0b\x32\x13.facecue.v1.WelcomeH\x00\x12/\n\x0ctarget_batch\x18\x02 \x01(\x0b\x32\x17.facecue.v1.TargetBatchH\x00\x12)\n\tframe_end\x18\x03 \x01(\x0b\x32\x14.facecue.v1.FrameEndH\x00\x42\x06\n\x04kind\"\xda\x02\n\x05Hello\x12\x0e\n\x06method\x18\x01 \x01(\t\x12\x16\n\x0eweights_digest\x18\x02 \x01(\t\x12\x13\n\x0bmin_face_px\x18\x03 \x01(\x01\x12\x13\n\x0bmax_face_px\x18\x04 \x01(\x01\x12+\n\x0bsource_kind\x18\x05 \x01(\x0e\x32\x16.facecue.v1.SourceKind\x12/\n\x07options\x18\x06 \x03(\x0b\x32\x1e.facecue.v1.Hello.OptionsEntry\x12\x15\n\rglance_digest\x18\x07 \x01(\t\x12\x13\n\x0blook_digest\x18\x08 \x01(\t\x12 \n\x05rolls\x18\t \x01(\x0e\x32\x11.facecue.v1.Rolls\x12#\n\x06ignore\x18\n \x03(\x0b\x32\x13.facecue.v1.Polygon\x1a.\n\x0cOptionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\x1f\n\x07Polygon\x12\t\n\x01x\x18\x01 \x03(\x01\x12\t\n\x01y\x18\x02 \x03(\x01\"f\n\x07Welcome\x12%\n\x05needs\x18\x01 \x01(\x0b\x32\x16.facecue.v1.InputNeeds\x12\"\n\x06limits\x18\x02 \x01(\x0b\x32\x12.facecue.v1.Limits\x12\x10\n\x08instance\x18\x03 \x01(\t\"B\n\nInputNeeds\x12\"\n\x06pixels\x18\x01 \x01(\x0e\x32\x12.facecue.v1.Pixels\x12\x10\n\x08halvings\x18\x02 \x01(\r\"Y\n\x06Limits\x12\x18\n\x10max_frame_pixels\x18\x01 \x01(\x04\x12\x17\n\x0fmax_chunk_bytes\x18\x02 \x01(\r\x12\x1c\n\x14max_frames_in_flight\x18\x03 \x01(\r\"\xed\x01\n\x0b\x46rameHeader\x12\x0e\n\x06number\x18\x01 \x01(\x04\x12\x10\n\x08width_px\x18\x02 \x01(\r\x12\x11\n\theight_px\x18\x03 \x01(\r\x12&\n\x08\x65ncoding\x18\x04 \x01(\x0e\x32\x14.facecue.v1.Encoding\x12\x15\n\rpayload_bytes\x18\x05 \x01(\x04\x12\x0b\n\x03key\x18\x06 \x01(\x08\x12$\n\x08\x66\x65\x65\x64\x62\x61\x63k\x18\x07 \x03(\x0b\x32\x12.facecue.v1.Target\x12\"\n\x06pixels\x18\x08 \x01(\x0e\x32\x12.facecue.v1.Pixels\x12\x13\n\x0b\x66irst_chunk\x18\t \x01(\x0c\"\x84\x01\n\x06Target\x12\x0c\n\x04x_px\x18\x01 \x01(\x02\x12\x0c\n\x04y_px\x18\x02 \x01(\x02\x12\x0f\n\x07size_px\x18\x03 \x01(\x02\x12\x10\n\x08reach_px\x18\x04 \x01(\x02\x12\x10\n\x08saliency\x18\x05 \x01(\x02\x12\x14\n\x0croll_radians\x18\x06 \x01(\x02\x12\x13\n\x0b\x64\x65scription\x18\x07 \x01(\x0c\"H\n\x0bTargetBatch\x12\x14\n\x0c\x66rame_number\x18\x01 \x01(\x04\x12#\n\x07targets\x18\x02 \x03(\x0b\x32\x12.facecue.v1.Target\" \n\x08\x46rameEnd\x12\x14\n\x0c\x66rame_number\x18\x01 \x01(\x04*@\n\x05Rolls\x12\x15\n\x11ROLLS_UNSPECIFIED\x10\x00\x12\x11\n\rROLLS_UPRIGHT\x10\x01\x12\r\n\tROLLS_ANY\x10\x02*X\n\nSourceKind\x12\x1b\n\x17SOURCE_KIND_UNSPECIFIED\x10\x00\x12\x16\n\x12SOURCE_KIND_STILLS\x10\x01\x12\x15\n\x11SOURCE_KIND_VIDEO\x10\x02*U\n\x06Pixels\x12\x16\n\x12PIXELS_UNSPECIFIED\x10\x00\x12\x0f\n\x0bPIXELS_NONE\x10\x01\x12\x0f\n\x0bPIXELS_GREY\x10\x02\x12\x11\n\rPIXELS_COLOUR\x10\x03*n\n\x08\x45ncoding\x12\x18\n\x14\x45NCODING_UNSPECIFIED\x10\x00\x12\x10\n\x0c\x45NCODING_PNG\x10\x01\x12\x11\n\rENCODING_JPEG\x10\x02\x12\x10\n\x0c\x45NCODING_RAW\x10\x03\x12\x11\n\rENCODING_H264\x10\x04\x32W\n\x10\x41ttentionService\x12\x43\n\x06\x41ttend\x12\x19.facecue.v1.AttendRequest\x1a\x1a.facecue.v1.AttendResponse(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -23,36 +23,38 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
   _globals['_HELLO_OPTIONSENTRY']._options = None
   _globals['_HELLO_OPTIONSENTRY']._serialized_options = b'8\001'
-  _globals['_ROLLS']._serialized_start=1400
-  _globals['_ROLLS']._serialized_end=1464
-  _globals['_SOURCEKIND']._serialized_start=1466
-  _globals['_SOURCEKIND']._serialized_end=1554
-  _globals['_PIXELS']._serialized_start=1556
-  _globals['_PIXELS']._serialized_end=1641
-  _globals['_ENCODING']._serialized_start=1643
-  _globals['_ENCODING']._serialized_end=1753
+  _globals['_ROLLS']._serialized_start=1470
+  _globals['_ROLLS']._serialized_end=1534
+  _globals['_SOURCEKIND']._serialized_start=1536
+  _globals['_SOURCEKIND']._serialized_end=1624
+  _globals['_PIXELS']._serialized_start=1626
+  _globals['_PIXELS']._serialized_end=1711
+  _globals['_ENCODING']._serialized_start=1713
+  _globals['_ENCODING']._serialized_end=1823
   _globals['_ATTENDREQUEST']._serialized_start=50
   _globals['_ATTENDREQUEST']._serialized_end=181
   _globals['_ATTENDRESPONSE']._serialized_start=184
   _globals['_ATTENDRESPONSE']._serialized_end=340
   _globals['_HELLO']._serialized_start=343
-  _globals['_HELLO']._serialized_end=652
-  _globals['_HELLO_OPTIONSENTRY']._serialized_start=606
-  _globals['_HELLO_OPTIONSENTRY']._serialized_end=652
-  _globals['_WELCOME']._serialized_start=654
-  _globals['_WELCOME']._serialized_end=756
-  _globals['_INPUTNEEDS']._serialized_start=758
-  _globals['_INPUTNEEDS']._serialized_end=824
-  _globals['_LIMITS']._serialized_start=826
-  _globals['_LIMITS']._serialized_end=915
-  _globals['_FRAMEHEADER']._serialized_start=918
-  _globals['_FRAMEHEADER']._serialized_end=1155
-  _globals['_TARGET']._serialized_start=1158
-  _globals['_TARGET']._serialized_end=1290
-  _globals['_TARGETBATCH']._serialized_start=1292
-  _globals['_TARGETBATCH']._serialized_end=1364
-  _globals['_FRAMEEND']._serialized_start=1366
-  _globals['_FRAMEEND']._serialized_end=1398
-  _globals['_ATTENTIONSERVICE']._serialized_start=1755
-  _globals['_ATTENTIONSERVICE']._serialized_end=1842
+  _globals['_HELLO']._serialized_end=689
+  _globals['_HELLO_OPTIONSENTRY']._serialized_start=643
+  _globals['_HELLO_OPTIONSENTRY']._serialized_end=689
+  _globals['_POLYGON']._serialized_start=691
+  _globals['_POLYGON']._serialized_end=722
+  _globals['_WELCOME']._serialized_start=724
+  _globals['_WELCOME']._serialized_end=826
+  _globals['_INPUTNEEDS']._serialized_start=828
+  _globals['_INPUTNEEDS']._serialized_end=894
+  _globals['_LIMITS']._serialized_start=896
+  _globals['_LIMITS']._serialized_end=985
+  _globals['_FRAMEHEADER']._serialized_start=988
+  _globals['_FRAMEHEADER']._serialized_end=1225
+  _globals['_TARGET']._serialized_start=1228
+  _globals['_TARGET']._serialized_end=1360
+  _globals['_TARGETBATCH']._serialized_start=1362
+  _globals['_TARGETBATCH']._serialized_end=1434
+  _globals['_FRAMEEND']._serialized_start=1436
+  _globals['_FRAMEEND']._serialized_end=1468
+  _globals['_ATTENTIONSERVICE']._serialized_start=1825
+  _globals['_ATTENTIONSERVICE']._serialized_end=1912
 # @@protoc_insertion_point(module_scope)

@@ -69,7 +69,7 @@ class AttendResponse(_message.Message):
     def __init__(self, welcome: _Optional[_Union[Welcome, _Mapping]] = ..., target_batch: _Optional[_Union[TargetBatch, _Mapping]] = ..., frame_end: _Optional[_Union[FrameEnd, _Mapping]] = ...) -> None: ...
 
 class Hello(_message.Message):
-    __slots__ = ("method", "weights_digest", "min_face_px", "max_face_px", "source_kind", "options", "glance_digest", "look_digest", "rolls")
+    __slots__ = ("method", "weights_digest", "min_face_px", "max_face_px", "source_kind", "options", "glance_digest", "look_digest", "rolls", "ignore")
     class OptionsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -86,6 +86,7 @@ class Hello(_message.Message):
     GLANCE_DIGEST_FIELD_NUMBER: _ClassVar[int]
     LOOK_DIGEST_FIELD_NUMBER: _ClassVar[int]
     ROLLS_FIELD_NUMBER: _ClassVar[int]
+    IGNORE_FIELD_NUMBER: _ClassVar[int]
     method: str
     weights_digest: str
     min_face_px: float
@@ -95,7 +96,16 @@ class Hello(_message.Message):
     glance_digest: str
     look_digest: str
     rolls: Rolls
-    def __init__(self, method: _Optional[str] = ..., weights_digest: _Optional[str] = ..., min_face_px: _Optional[float] = ..., max_face_px: _Optional[float] = ..., source_kind: _Optional[_Union[SourceKind, str]] = ..., options: _Optional[_Mapping[str, float]] = ..., glance_digest: _Optional[str] = ..., look_digest: _Optional[str] = ..., rolls: _Optional[_Union[Rolls, str]] = ...) -> None: ...
+    ignore: _containers.RepeatedCompositeFieldContainer[Polygon]
+    def __init__(self, method: _Optional[str] = ..., weights_digest: _Optional[str] = ..., min_face_px: _Optional[float] = ..., max_face_px: _Optional[float] = ..., source_kind: _Optional[_Union[SourceKind, str]] = ..., options: _Optional[_Mapping[str, float]] = ..., glance_digest: _Optional[str] = ..., look_digest: _Optional[str] = ..., rolls: _Optional[_Union[Rolls, str]] = ..., ignore: _Optional[_Iterable[_Union[Polygon, _Mapping]]] = ...) -> None: ...
+
+class Polygon(_message.Message):
+    __slots__ = ("x", "y")
+    X_FIELD_NUMBER: _ClassVar[int]
+    Y_FIELD_NUMBER: _ClassVar[int]
+    x: _containers.RepeatedScalarFieldContainer[float]
+    y: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, x: _Optional[_Iterable[float]] = ..., y: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class Welcome(_message.Message):
     __slots__ = ("needs", "limits", "instance")

@@ -7,6 +7,7 @@ from facecue_common.frames import AttentionRequest
 from facecue_common.options import Option, resolve_options
 from facecue_server.attention.base import Attention, Resources
 from facecue_server.attention.described import DescribedAttention
+from facecue_server.attention.ignoring import IgnoringAttention
 from facecue_server.attention.turned import TurnedAttention
 
 #: Imported on first use, so that no run pays for a method that it does not use.
@@ -37,7 +38,10 @@ def options_of(request: AttentionRequest) -> dict[str, Option]:
 def open_attention(request: AttentionRequest, resources: Resources) -> Attention:
     resolve_options(request.options, options_of(request))
     method = attention_class(request.method, request.video)
-    attention = method(request, resources)
     if request.rotated:
-        attention = TurnedAttention([attention, *(method(request, resources) for _ in range(3))])
+        attention: Attention = TurnedAttention(lambda turned: method(turned, resources), request)
+    else:
+        attention = method(request, resources)
+    if request.ignore:
+        attention = IgnoringAttention(attention, request.ignore)
     return DescribedAttention(attention, request, resources) if request.look else attention

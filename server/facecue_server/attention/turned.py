@@ -1,14 +1,14 @@
 """Attention to faces at any roll: one method, shown each frame at four quarter turns."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from facecue_common.arrays import Array
-from facecue_common.frames import Frame
+from facecue_common.frames import AttentionRequest, Frame
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
 from facecue_server.attention.base import Attention
@@ -17,9 +17,16 @@ from facecue_server.attention.base import Attention
 class TurnedAttention(Attention):
     """Each target's roll is that of the quarter turn at which it was found."""
 
-    def __init__(self, methods: Sequence[Attention]) -> None:
-        """One of the four `methods` serves each turn, so that each remembers its own frames."""
-        self._methods, self.needs = methods, methods[0].needs
+    def __init__(
+        self, make: Callable[[AttentionRequest], Attention], request: AttentionRequest
+    ) -> None:
+        # One method for each turn, so that each remembers its own frames.
+        self._methods = []
+        for _ in range(4):
+            self._methods.append(make(request))
+            ignore = tuple(tuple((y, 1 - x) for x, y in polygon) for polygon in request.ignore)
+            request = replace(request, ignore=ignore)
+        self.needs = self._methods[0].needs
 
     def attend(self, frame: Frame) -> Iterator[Targets]:
         found, turned = list[Targets](), frame
