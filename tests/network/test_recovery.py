@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from facecue import Detector, InputError, Server, ServerError
 from facecue.stats import Stats
-from facecue.tracking.sequence import KEY_EVERY, Tracking
+from facecue.tracking.sequence import KEY_EVERY, VideoSearch
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
 from facecue_server.attention.gated import GatedAttention
@@ -40,7 +40,7 @@ sys.exit(main())
 def tracked(server, frames, after_frame=lambda number: None):
     """Each frame's faces and targets."""
     results = []
-    with Detector(server=server) as remote, Tracking(remote.pipeline, Stats()) as tracking:
+    with Detector(server=server) as remote, VideoSearch(remote.pipeline, Stats()) as tracking:
         for number, frame in enumerate(frames):
             results += tracking.push(frame, number)
             after_frame(number)
@@ -191,7 +191,7 @@ def test_a_live_source_drops_stale_frames_and_starts_with_a_full_look(clip, monk
     monkeypatch.setattr(GatedAttention, "attend", lambda s, f: keys.append(f.key) or attend(s, f))
     with AttentionServer("127.0.0.1:0") as server:
         remote = Detector(server=Server(server.address, "lossy", patience=0))
-        tracking = Tracking(remote.pipeline, Stats(), live=True)
+        tracking = VideoSearch(remote.pipeline, Stats(), live=True)
         assert all(tracking.push(frame, "before") for frame in clip[:3])
     with remote, tracking:
         assert not any(tracking.push(frame, "stale") for frame in clip[3:6])
@@ -241,7 +241,7 @@ def test_a_live_stream_outlasts_a_server_that_refuses_it_for_a_while(portrait, t
     security = Security(tmp_path)
     with AttentionServer("127.0.0.1:0", security=security) as first:
         remote = Detector(server=first.connection.reveal())
-        tracking = Tracking(remote.pipeline, Stats(), live=True)
+        tracking = VideoSearch(remote.pipeline, Stats(), live=True)
     with remote, tracking:
         (tmp_path / "token").rename(tmp_path / "earlier")
         with AttentionServer(first.address, security=security):

@@ -13,7 +13,7 @@ import pytest
 
 from facecue import Detector
 from facecue.stats import Stats
-from facecue.tracking.sequence import KEY_EVERY, Tracking
+from facecue.tracking.sequence import KEY_EVERY, VideoSearch
 from facecue.tracking.tracker import PATIENCE
 from facecue_common.errors import InputError
 from facecue_common.model_files import SHIPPED, load_model
@@ -149,7 +149,7 @@ def test_frames_classified_together_get_the_results_that_they_get_alone(stage):
 
 def test_files_keep_frames_in_flight_and_live_sources_do_not(remote, stage):
     for live, expected in ((False, [[], [], [], [0], [1]]), (True, [[0], [1], [2], [3], [4]])):
-        with Tracking(remote.pipeline, Stats(), live) as tracking:
+        with VideoSearch(remote.pipeline, Stats(), live) as tracking:
             given = [tracking.push(frame, now) for now, frame in enumerate(stage.walk(5))]
             assert [[result.tag for result in results] for results in given] == expected
             assert [result.tag for result in tracking.flush()] == ([] if live else [2, 3, 4])
@@ -169,7 +169,7 @@ def test_a_live_source_drops_the_frames_that_a_restart_made_stale(stage):
     image, box = stage.frame((100, 80, 0.7)), stage.box(100, 80, 0.7)
     with AttentionServer("127.0.0.1:0") as first:
         remote = Detector(server=first.address)
-        tracking = Tracking(remote.pipeline, Stats(), live=True)
+        tracking = VideoSearch(remote.pipeline, Stats(), live=True)
         results = [result for now in range(6) for result in tracking.push(image, now)]
     with remote, AttentionServer(first.address), tracking:
         results += [result for now in range(6, 20) for result in tracking.push(image, now)]
@@ -217,7 +217,7 @@ def test_a_stack_of_frames_is_tracked(detector, stage):
 def test_every_track_ends_once(detector, stage):
     there = stage.frame((100, 80, 0.7))
     frames = [there, *[stage.backdrop] * (PATIENCE + 1), *[there] * 3, there[:250].copy()]
-    with Tracking(detector.pipeline, Stats()) as tracking:
+    with VideoSearch(detector.pipeline, Stats()) as tracking:
         results = [r for now, frame in enumerate(frames) for r in tracking.push(frame, now)]
         results += tracking.flush()
         assert {r.tag: r.ended for r in results if r.ended} == {

@@ -8,7 +8,7 @@ from facecue.run.track_log import TrackLog
 from facecue.sinks.base import Searched, Sink
 from facecue.sinks.reports import Event, Report, Result
 from facecue.source import Source
-from facecue.tracking.sequence import TrackedFrame, Tracking
+from facecue.tracking.sequence import TrackedFrame, VideoSearch
 from facecue_common.media.decoding import VideoFrame
 
 
@@ -24,7 +24,7 @@ class Follower:
     def __init__(
         self,
         source: Source,
-        tracking: Tracking[VideoFrame],
+        tracking: VideoSearch[VideoFrame],
         filters: Sequence[Filter],
         sinks: Sequence[Sink],
     ) -> None:

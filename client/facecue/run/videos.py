@@ -15,7 +15,7 @@ from facecue.sinks.recordings import AnnotatedCopy, LiveRecording, VideoCopy
 from facecue.sinks.reports import Failure, Report
 from facecue.sinks.track_crops import TrackCrops
 from facecue.source import Source
-from facecue.tracking.sequence import Tracking
+from facecue.tracking.sequence import VideoSearch
 from facecue.video.addresses import public_name
 from facecue.video.files import open_video
 from facecue_common.errors import InputError, ServerError
@@ -110,5 +110,5 @@ def saving(source: Source, context: Context) -> Iterator[list[Sink]]:
 @contextlib.contextmanager
 def following(source: Source, context: Context, sinks: Sequence[Sink]) -> Iterator[Follower]:
     detector = context.detector()
-    with Tracking[VideoFrame](detector.pipeline, detector.new_stats(), source.live) as tracking:
+    with VideoSearch[VideoFrame](detector.pipeline, detector.new_stats(), source.live) as tracking:
         yield Follower(source, tracking, context.config.filters, sinks)

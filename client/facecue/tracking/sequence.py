@@ -49,7 +49,7 @@ class _Sent(Generic[Tag]):
     afresh: bool
 
 
-class Tracking(Generic[Tag]):
+class VideoSearch(Generic[Tag]):
     """One source's stream to attention, and its tracks. For one thread at a time.
 
     Unless the source is `live`, a few frames are kept in flight: a server works on them meanwhile,
@@ -97,7 +97,7 @@ class Tracking(Generic[Tag]):
     def close(self) -> None:
         self._stream.close()
 
-    def __enter__(self) -> "Tracking[Tag]":
+    def __enter__(self) -> "VideoSearch[Tag]":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -134,7 +134,7 @@ def track_frames(
     frame, or that writes it over the last.
     """
     stored = isinstance(frames, Sequence | np.ndarray)
-    with Tracking[None](pipeline, stats) as tracking:
+    with VideoSearch[None](pipeline, stats) as tracking:
         for frame in frames:
             try:
                 image = as_image(frame)
