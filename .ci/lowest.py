@@ -16,7 +16,8 @@ TESTS = [
     "tests/web/test_faces.py",
 ]
 #: Under qemu, NumPy 2.0.0's AVX2 code gives other results than it does on a real processor.
-LEFT_OUT = "not without_avx512"
+#: And format 1's test holds the exact boxes of OpenCV 5, which resamples a little unlike 4.
+LEFT_OUT = "not without_avx512 and not (test_format1 and alone_and_with_a_server)"
 
 
 def lowest() -> list[str]:
@@ -33,7 +34,7 @@ def main() -> None:
         venv.create(folder, with_pip=True)
         python = [Path(folder, "bin", "python"), "-m"]
         install = ["pip", "install", "--quiet", "--no-compile", *lowest(), ".[test]"]
-        for command in install, ["pytest", "-qx", "-k", LEFT_OUT, *TESTS]:
+        for command in install, ["pytest", "-q", "-k", LEFT_OUT, *TESTS]:
             if status := subprocess.call([*python, *command], cwd=ROOT):
                 raise SystemExit(status)
 

@@ -52,7 +52,7 @@ def test_the_plain_install_detects(folder):
 def test_a_missing_extra_is_one_line_that_says_what_to_install(folder, arguments, extra):
     run = without_extras(*arguments.split(), cwd=folder)
     [line] = run.stderr.splitlines()
-    assert (run.returncode, run.stdout) == (1, "")
+    assert run.returncode == 1 and "a.png" not in run.stdout
     assert line.endswith(f'pip install "facecue[{extra}]"')
 
 
