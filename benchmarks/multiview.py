@@ -86,7 +86,7 @@ def ensemble(outputs: Outputs) -> None:
 
 
 def whole_pictures() -> None:
-    detector = Detector("multiview", threads=1)
+    detector = Detector("multiview", threads=1, threshold=0)
     pointing, fddb = (
         Evaluation(name, list(judge(detector, samples_in(name))), MODEL.threshold)
         for name in ("pointing04", "fddb")

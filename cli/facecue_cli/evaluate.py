@@ -5,11 +5,12 @@ import sys
 from pathlib import Path
 
 from facecue import Detector
+from facecue.pipeline import choose_model
 from facecue_cli.batch_options import plain_batch, threads_a_picture
 from facecue_cli.detector_options import add_detector_options, detector_arguments
 from facecue_cli.label_options import add_label_options
 from facecue_cli.progress import with_progress
-from facecue_common.errors import InputError
+from facecue_common.errors import InputError, SettingError
 from facecue_common.extras import require_extra
 from facecue_training.datasets import read_datasets
 from facecue_training.evaluation import Evaluation, judge
@@ -47,11 +48,14 @@ def run(args: argparse.Namespace) -> int:
     evaluations = []
     settings = detector_arguments(args)
     settings["threads"] = threads_a_picture(args, max(len(d.samples) for _, d in datasets))
-    with Detector(**settings) as detector:
+    model = choose_model(args.profile, args.model)
+    threshold = model.threshold if args.threshold is None else args.threshold
+    if not 0 <= threshold <= 1:
+        raise SettingError(f"threshold must be from 0 to 1, not {threshold}")
+    with Detector(**settings | {"model": model, "threshold": 0}) as detector:
         for path, dataset in datasets:
             pictures = judge(detector, dataset.samples, plain_batch(args))
             judged = list(with_progress(pictures, len(dataset.samples), str(path), printed=False))
-            threshold = detector.pipeline.threshold
             evaluations.append(Evaluation(str(path), judged, threshold, args.false_positives))
             print(f"{path}: {dataset.describe()}")
             for table in evaluations[-1].tables():
@@ -60,8 +64,8 @@ def run(args: argparse.Namespace) -> int:
     if not args.no_report:
         from facecue_training.report import write_report
 
-        model = f"The model in {args.model}" if args.model else f"The {args.profile} profile"
-        write_report(args.report, evaluations, f"{model}, with {attention} attention")
+        name = f"The model in {args.model}" if args.model else f"The {model.profile} profile"
+        write_report(args.report, evaluations, f"{name}, with {attention} attention")
         print(f"wrote {args.report}", file=sys.stderr)
     return 0
 

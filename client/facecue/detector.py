@@ -149,12 +149,6 @@ class Detector:
         # This must not connect: an error here would kill a `Pool`'s worker and hang its `map`.
         self._set_up(*made_from)
 
-    def __copy__(self) -> "Detector":
-        """Unlike a pickled one, this copy shares the connection and the statistics."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _original=self)
-        return twin
-
     def _set_up(
         self,
         profile: str,

@@ -9,12 +9,13 @@ import sys
 import cv2
 import pytest
 
+from facecue import Detector
 from facecue_training.datasets import read_dataset
 from facecue_training.evaluation import Evaluation, judge
 
 
 def evaluation(detector, data, name):
-    judged = list(judge(detector, read_dataset(data / "test" / name).samples))
+    judged = list(judge(Detector(threshold=0), read_dataset(data / "test" / name).samples))
     return Evaluation(name, judged, detector.pipeline.threshold)
 
 

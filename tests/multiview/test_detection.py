@@ -106,7 +106,7 @@ def test_the_svr_names_the_view_whose_svc_answers(parts):
 def test_turned_heads_are_found_and_named(multiview, data):
     samples = read_dataset(data / "test" / "pointing04").samples[::4]
     threshold = multiview.pipeline.threshold
-    result = Evaluation("", list(judge(multiview, samples)), threshold)
+    result = Evaluation("", list(judge(Detector("multiview", threshold=0), samples)), threshold)
     found = [face for face in result.labelled if face.score >= threshold]
     assert len(found) >= 0.85 * len(samples)
     assert result.curve.false_positives(threshold) < 0.3 * len(samples)

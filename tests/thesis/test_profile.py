@@ -160,4 +160,6 @@ def test_the_shipped_model_reaches_the_thesis_on_cbcl(classifier, data):
 
 def test_the_shipped_model_reaches_the_thesis_on_mit_cmu(data):
     samples = read_dataset(data / "test" / "mit-cmu").samples
-    assert Curve.of(judge(Detector("thesis", "learned"), samples)).recall_at(28) >= 0.806
+    assert (
+        Curve.of(judge(Detector("thesis", "learned", threshold=0), samples)).recall_at(28) >= 0.806
+    )

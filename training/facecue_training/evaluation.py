@@ -1,6 +1,5 @@
 """Run a detector over labelled pictures, and sum up how it did."""
 
-import copy
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -28,13 +27,13 @@ from facecue_training.scoring import (
 def judge(
     detector: Detector, samples: Iterable[Sample], batch: Batch | None = None
 ) -> Iterator[Judged]:
-    """Each picture's detections at every score; one picture at a time, unless `batch` says."""
-    lenient = copy.copy(detector)
-    lenient.pipeline = copy.copy(detector.pipeline)
-    lenient.pipeline.threshold = 0
+    """Each picture's detections; one picture at a time, unless `batch` says.
+
+    Curves need those of every score, which a detector with a threshold of 0 gives.
+    """
     samples = list(samples)
     sources = [Source(str(sample.path), Kind.PICTURE, "") for sample in samples]
-    results = run_pictures(sources, lambda _, image: lenient.detect(image), batch or Batch(1))
+    results = run_pictures(sources, lambda _, image: detector.detect(image), batch or Batch(1))
     with closing(results):
         for sample, result in zip(samples, results, strict=True):
             if result.error is not None:

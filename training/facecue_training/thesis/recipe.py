@@ -193,7 +193,7 @@ def _calibrated(model: Model, held_out: Sequence[Sample], false_per_megapixel: f
         if pixels < _CALIBRATION_PIXELS:
             samples.append(replace(sample, ignored=~usable_faces(sample)))
             pixels += math.prod(picture_size(sample.path))
-    curve = Curve.of(judge(Detector(attention="exhaustive", model=model), samples))
+    curve = Curve.of(judge(Detector(attention="exhaustive", model=model, threshold=0), samples))
     if len(curve.hits) < _FEWEST_HITS or not len(curve.false):
         return model
     scores, is_face = labelled(curve.hits, curve.false)
