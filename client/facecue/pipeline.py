@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import tee
@@ -15,7 +15,9 @@ from facecue.link.base import Link, Server, Stream
 from facecue.link.embedded import EmbeddedLink, attention_class, options_of
 from facecue.profiles.base import Detections, SearchSettings
 from facecue.profiles.names import profile_class, profile_for
+from facecue.profiles.turned import TurnedProfile
 from facecue.stats import Stats
+from facecue_common.arrays import Array, Image
 from facecue_common.errors import ModelError, SettingError
 from facecue_common.frames import DEFAULT_MIN_FACE, SMALLEST_MIN_FACE, AttentionRequest
 from facecue_common.model_files import SHIPPED, Model, Part, load_model
@@ -54,11 +56,6 @@ class Pipeline:
             raise SettingError(f"max_face ({max_face}) must be at least min_face ({min_face})")
 
         profile = profile_for(model)
-        if rotated and not profile.DESCRIBED:
-            raise SettingError(
-                f"this {model.profile} model can't look for rotated faces: the shipped fast and "
-                "accurate models can"
-            )
         method, options = attention or profile.DEFAULT_ATTENTION, options or {}
         own = {name: value for name, value in options.items() if name in profile.OPTIONS}
         self.settings = SearchSettings(method, min_face, max_face, threads, own)
@@ -67,6 +64,8 @@ class Pipeline:
             networks = {name: model.parts[name] for name in ("glance", "look") if profile.DESCRIBED}
         except (KeyError, TypeError) as error:
             raise ModelError(f"the model is damaged: {error} is missing or wrong") from error
+        if rotated and not profile.DESCRIBED:
+            self.profile = TurnedProfile(self.profile)
         if attention_class(method).LEARNED:
             networks["attention"] = _attention_weights(model)
 
@@ -83,13 +82,22 @@ class Pipeline:
             ignore=ignore,
         )
         resolve_options(options, {**options_of(self._request), **profile.OPTIONS})
-        self.link: Link = (
-            _remote_link(server, stop) if server else EmbeddedLink((*networks.values(),), threads)
-        )
+        self._embedded = EmbeddedLink((*networks.values(),), threads)
+        self.link: Link = _remote_link(server, stop) if server else self._embedded
 
     def open(self, video: bool = False, live: bool = False) -> Stream:
         """Start a stream of frames to attention."""
         return self.link.open(replace(self._request, video=video), live)
+
+    def saliency_map(self, frames: Iterable[Image]) -> tuple[Array, Targets]:
+        """Attention's map of the last frame, from 0 to 1 and at any resolution, and its targets.
+
+        A server sends no map, so this is always computed in this process.
+        """
+        options = self._request.options.items()
+        known = options_of(replace(self._request, look=""))
+        bare = replace(self._request, look="", options={k: v for k, v in options if k in known})
+        return self._embedded.open(bare).saliency_map(list(map(Pyramid, frames)))
 
     def classify(self, picture: Pyramid, batches: Iterator[Targets], stats: Stats) -> Detections:
         """Decide on a frame's targets while they arrive."""

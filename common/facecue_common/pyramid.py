@@ -45,6 +45,12 @@ class Pyramid:
         """The pyramid that starts at a later octave; at least one pixel must be left each way."""
         return Pyramid(self.octave(times)) if times else self
 
+    def turned(self) -> "Pyramid":
+        """This picture a quarter turn anticlockwise."""
+        if not self.image.size:
+            return self
+        return Pyramid(cv2.rotate(self.image, cv2.ROTATE_90_COUNTERCLOCKWISE))
+
     def octave_for(self, step: float) -> int:
         """The octave to sample when one output pixel spans `step` pixels of the picture."""
         return min(max(math.floor(math.log2(step) + 0.3), 0), self._last)

@@ -63,6 +63,12 @@ class Targets:
             return self
         return replace(self, rows=self.rows * np.array([factor] * 4 + [1], np.float32))
 
+    def turned(self, width: int) -> "Targets":
+        """The same places once a picture of this width has made a quarter turn anticlockwise."""
+        rows = self.rows.copy()
+        rows[:, 0], rows[:, 1] = self.rows[:, 1], width - self.rows[:, 0]
+        return Targets(rows)
+
     @property
     def centres(self) -> Array:
         return self.rows[:, :2]

@@ -6,9 +6,10 @@ import tarfile
 from pathlib import Path
 
 import cv2
+import numpy as np
 import pytest
 
-from facecue import Detector, SettingError
+from facecue import Detector
 from facecue_server.hosting import AttentionServer
 
 RELEASE, FOLDER = "92ee2f5", "common/facecue_common/models/fast"
@@ -53,7 +54,14 @@ def test_it_finds_the_same_faces_alone_and_with_a_server(model, group):
         assert summary(detector.detect(group)) == FACES
 
 
-def test_it_has_no_landmarks_and_no_rotated_search(model, group):
+def test_it_has_no_landmarks(model, group):
     assert Detector(model=model).detect(group)[0].landmarks is None
-    with pytest.raises(SettingError, match="rotated"):
-        Detector(model=model, rotated=True)
+
+
+def test_it_finds_a_face_at_each_quarter_turn(model, astronaut):
+    detector, picture = Detector(model=model, rotated=True), astronaut[:240, 100:400]
+    (x, y, width, height), yaw = (face := detector.detect(picture)[0]).box, face.yaw
+    for _ in range(3):
+        x, y, width, height = y, picture.shape[1] - x - width, height, width
+        picture = np.rot90(picture)
+        assert [(f.box, f.yaw) for f in detector.detect(picture)] == [((x, y, width, height), yaw)]

@@ -1,11 +1,13 @@
 """Attention in this process, with no socket. The only client file that imports the server."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from facecue.link.base import Stream
+from facecue_common.arrays import Array
 from facecue_common.frames import AttentionRequest, Frame
 from facecue_common.model_files import Part
+from facecue_common.pyramid import Pyramid
 from facecue_common.targets import NO_TARGETS, Targets
 from facecue_server.attention.base import Attention, Resources
 from facecue_server.attention.methods import attention_class, open_attention, options_of
@@ -22,6 +24,15 @@ class EmbeddedStream(Stream):
     @property
     def ready(self) -> int:
         return len(self._answers) or len(self.frames)
+
+    def saliency_map(self, pictures: Sequence[Pyramid]) -> tuple[Array, Targets]:
+        """The map and the targets of the last picture, after attention has seen the others."""
+        for number, picture in enumerate(pictures):
+            self.send(picture, key=not number)
+            if number == len(pictures) - 1:
+                saliency = self.attention.saliency_map(self.frames[0])
+            targets = Targets.join(list(self.receive()))
+        return saliency, targets
 
     def _send(self, frame: Frame) -> None:
         self.frames.append(frame)

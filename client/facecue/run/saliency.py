@@ -1,8 +1,7 @@
 """Show where attention goes, and why."""
 
 from collections import deque
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 from pathlib import Path
@@ -10,7 +9,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from facecue.link.embedded import EmbeddedStream
 from facecue.pipeline import Pipeline
 from facecue.run.sources import find_sources
 from facecue.source import Kind
@@ -62,18 +60,9 @@ def frames_up_to(path: Path, number: int | None) -> list[Image]:
         return [frame.image for frame in last]
 
 
-def attend(pipeline: Pipeline, frames: Iterable[Image]) -> AttentionMap:
-    """Show the frames to attention in this process, and report on the last."""
-    *past, image = frames
-    with closing(pipeline.open()) as stream:
-        if not isinstance(stream, EmbeddedStream):
-            raise SettingError("a server sends only targets, not its saliency map")
-        for number, earlier in enumerate(past):
-            stream.send(Pyramid(earlier), key=not number)
-            list(stream.receive())
-        stream.send(Pyramid(image), key=not past)
-        saliency = stream.attention.saliency_map(stream.frames[0])
-        return AttentionMap(image, saliency, Targets.join(list(stream.receive())))
+def attend(pipeline: Pipeline, frames: Sequence[Image]) -> AttentionMap:
+    """Show the frames to attention, and report on the last."""
+    return AttentionMap(frames[-1], *pipeline.saliency_map(frames))
 
 
 def draw(attended: AttentionMap) -> Image:

@@ -32,14 +32,15 @@ def attention_class(method: str, video: bool = False) -> type[Attention]:
 def options_of(request: AttentionRequest) -> dict[str, Option]:
     """The options that such a request may set."""
     described = DescribedAttention.OPTIONS if request.look else {}
-    return {**attention_class(request.method).OPTIONS, **described}
+    turned = TurnedAttention.OPTIONS if request.rotated else {}
+    return {**attention_class(request.method).OPTIONS, **described, **turned}
 
 
 def open_attention(request: AttentionRequest, resources: Resources) -> Attention:
     resolve_options(request.options, options_of(request))
     method = attention_class(request.method, request.video)
     if request.rotated:
-        attention: Attention = TurnedAttention(lambda turned: method(turned, resources), request)
+        attention: Attention = TurnedAttention(method, request, resources)
     else:
         attention = method(request, resources)
     if request.ignore:
