@@ -52,7 +52,8 @@ def run(args: argparse.Namespace) -> int:
     threshold = model.threshold if args.threshold is None else args.threshold
     if not 0 <= threshold <= 1:
         raise SettingError(f"threshold must be from 0 to 1, not {threshold}")
-    with Detector(**settings | {"model": model, "threshold": 0}) as detector:
+    settings.update(model=model, threshold=0)
+    with Detector(**settings) as detector:
         for path, dataset in datasets:
             pictures = judge(detector, dataset.samples, plain_batch(args))
             judged = list(with_progress(pictures, len(dataset.samples), str(path), printed=False))
