@@ -8,7 +8,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import onnxruntime
 
 from facecue import Face
 from facecue_common.arrays import Image
@@ -113,6 +112,9 @@ def dlib_hog() -> Detect:
 
 
 def _session(model: str | bytes):
+    # Imported after facecue, which turns its telemetry off.
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     return onnxruntime.InferenceSession(model, options)

@@ -9,17 +9,10 @@ from facecue_cli.link_options import add_link_options, server_from
 from facecue_server.attention.methods import METHODS
 
 
-class _Default(str):
-    """A value that the user did not give."""
-
-
-_FAST = _Default("fast")
-
-
 def add_detector_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("detector")
     add = group.add_argument
-    add("--profile", choices=PROFILES, default=_FAST, help="default: fast, or that of --model")
+    add("--profile", choices=PROFILES, help="default: fast, or that of --model")
     add("--attention", choices=METHODS, help="default: the profile's own")
     add("--model", type=Path, metavar="DIR", help="a model from `facecue train`")
     add("--threshold", type=float, metavar="T", help="lowest score reported, from 0 to 1")
@@ -40,8 +33,6 @@ def detector_arguments(args: argparse.Namespace) -> dict[str, Any]:
     """Keyword arguments for `Detector`."""
     names = ("profile", "attention", "model", "threshold", "min_face", "max_face", "threads")
     given = {name: getattr(args, name) for name in names}
-    if args.profile is _FAST:
-        given["profile"] = None
     return given | {
         "rotated": args.rotated,
         "server": server_from(args),

@@ -114,7 +114,7 @@ def save_model(model: Model, folder: Path) -> None:
         for key, array in part.arrays.items()
     }
     packed = io.BytesIO()
-    np.savez_compressed(packed, allow_pickle=False, **arrays)
+    np.savez_compressed(packed, **arrays)
     files = {f"{name}.onnx": part.graph for name, part in model.parts.items() if part.graph}
     files[_ARRAYS] = packed.getvalue()
     manifest = {

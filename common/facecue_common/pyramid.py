@@ -8,6 +8,9 @@ import numpy as np
 
 from facecue_common.arrays import Array, Image
 
+_LONGEST_WARPED = 32_766
+_WARP_FLAGS = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+
 
 class Pyramid:
     """Octaves of a picture, and resampled views of it.
@@ -21,6 +24,7 @@ class Pyramid:
         self.height, self.width = image.shape[:2]
         self._octaves = [image]
         self._last = min(self.height, self.width).bit_length() - 1
+        self._too_long = max(self.height, self.width) > _LONGEST_WARPED
         self._other_colour: Pyramid | None = None
 
     def in_colour(self, colour: bool) -> "Pyramid":
@@ -82,8 +86,15 @@ class Pyramid:
         # OpenCV puts integer coordinates at pixel centres.
         x, y = (x + (a + b) / 2) * k - 0.5, (y + (c + d) / 2) * k - 0.5
         inverse = np.array(((a * k, b * k, x), (c * k, d * k, y)))
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        cv2.warpAffine(self.octave(index), inverse, out.shape[1::-1], out, flags, border)
+        source = self.octave(index)
+        if self._too_long:
+            # OpenCV 4 refuses a longer side, so it is given only the part around `out`.
+            middle = inverse @ (out.shape[1] / 2, out.shape[0] / 2, 1)
+            last = np.maximum(np.array(source.shape[1::-1]) - _LONGEST_WARPED, 0)
+            left, top = np.clip(middle - _LONGEST_WARPED / 2, 0, last).astype(int)
+            source = source[top : top + _LONGEST_WARPED, left : left + _LONGEST_WARPED]
+            inverse[:, 2] -= left, top
+        cv2.warpAffine(source, inverse, out.shape[1::-1], out, _WARP_FLAGS, border)
 
 
 NO_PIXELS = Pyramid(np.empty((0, 0), np.uint8))
