@@ -7,15 +7,20 @@ import json
 import queue
 import signal
 import socket
+import ssl
 import subprocess
 import threading
 import time
+from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 from functools import partial
 from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import av
 import cv2
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from footage import scene, tone
 from support import FACECUE
@@ -37,9 +42,45 @@ def until(condition):
     return result
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+def started(stack, command, port):
+    """A program that listens on the port, and is killed with the stack."""
+    process = stack.enter_context(subprocess.Popen(command))
+    stack.callback(process.kill)
+
+    def listening():
+        assert process.poll() is None, f"{command[0]} has ended"
+        with socket.socket() as probe:
+            return not probe.connect_ex(("127.0.0.1", port))
+
+    until(listening)
+    return process
+
+
+def self_signed(path, name):
+    """A certificate for a host's name, with its key beside it as `.key`."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
+    days = now - timedelta(1), now + timedelta(1)
+    draft = x509.CertificateBuilder(subject, subject, key.public_key(), 1, *days)
+    pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
+    path.write_bytes(draft.sign(key, hashes.SHA256()).public_bytes(pem))
+    secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain)
+    path.with_suffix(".key").write_bytes(secret)
+    return path
+
+
 @contextlib.contextmanager
-def _serving(handler):
+def serving(handler, certificate=None):
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate, certificate.with_suffix(".key"))
+            server.socket = context.wrap_socket(server.socket, server_side=True)
         server.handle_error = lambda *_: None
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
@@ -49,13 +90,13 @@ def _serving(handler):
 
 
 @contextlib.contextmanager
-def folder_served(folder):
+def folder_served(folder, certificate=None):
     class Quiet(SimpleHTTPRequestHandler):
         def log_message(self, *_):
             pass
 
-    with _serving(partial(Quiet, directory=folder)) as server:
-        yield f"http://127.0.0.1:{server.server_port}"
+    with serving(partial(Quiet, directory=folder), certificate) as server:
+        yield f"{'https://localhost' if certificate else 'http://127.0.0.1'}:{server.server_port}"
 
 
 class HttpCamera(contextlib.ExitStack):
@@ -73,7 +114,7 @@ class HttpCamera(contextlib.ExitStack):
             def log_message(self, *_):
                 pass
 
-        address = f"127.0.0.1:{self.enter_context(_serving(Handler)).server_port}/video"
+        address = f"127.0.0.1:{self.enter_context(serving(Handler)).server_port}/video"
         self.url, self.name = f"http://admin:{PASSWORD}@{address}", f"http://{address}"
         self.callback(setattr, self, "state", "off")
 
@@ -99,10 +140,9 @@ class HttpCamera(contextlib.ExitStack):
 class RtspServer(contextlib.ExitStack):
     """mediamtx, with nothing on but RTSP over TCP, behind a password."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, certificate=None):
         super().__init__()
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self._port = free.getsockname()[1]
+        self._port = free_port()
         self.name = f"rtsp://127.0.0.1:{self._port}/cam"
         self.url = self.name.replace("//", f"//admin:{PASSWORD}@")
         allowed = [{"action": "publish"}, {"action": "read"}]
@@ -112,21 +152,23 @@ class RtspServer(contextlib.ExitStack):
             "rtspAddress": f"127.0.0.1:{self._port}",
             "rtspTransports": ["tcp"],
             "authInternalUsers": [{"user": "admin", "pass": PASSWORD, "permissions": allowed}],
-            "paths": {"cam": {}},
+            "paths": {"all_others": {}},
         }
+        if certificate:
+            self.secure_url = self.url.replace("rtsp", "rtsps").replace(
+                f":{self._port}/", f":{(port := free_port())}/"
+            )
+            settings |= {
+                "rtspEncryption": "optional",
+                "rtspsAddress": f"127.0.0.1:{port}",
+                "rtspServerCert": str(certificate),
+                "rtspServerKey": str(certificate.with_suffix(".key")),
+            }
         self._settings.write_text(json.dumps(settings))
         self.start()
 
     def start(self):
-        process = self.enter_context(subprocess.Popen(["mediamtx", self._settings]))
-        self.callback(process.kill)
-
-        def listening():
-            assert process.poll() is None, "mediamtx has ended"
-            with socket.socket() as probe:
-                return not probe.connect_ex(("127.0.0.1", self._port))
-
-        until(listening)
+        self.process = started(self, ["mediamtx", self._settings], self._port)
 
 
 class Publisher(contextlib.ExitStack):
@@ -166,11 +208,11 @@ class Publisher(contextlib.ExitStack):
 
 
 class Running(contextlib.ExitStack):
-    """`facecue detect`, whose lines are read as they come, or only when asked for if `lazy`."""
+    """A command, whose lines are read as they come, or only when asked for if `lazy`."""
 
-    def __init__(self, *arguments, lazy=False):
+    def __init__(self, *arguments, lazy=False, command=("detect", "--format", "jsonl")):
         super().__init__()
-        command = [*FACECUE, "detect", "--format", "jsonl", *map(str, arguments)]
+        command = [*FACECUE, *command, *map(str, arguments)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         self.process = self.enter_context(subprocess.Popen(command, text=True, **pipes))
         self.callback(self.process.kill)

@@ -1,6 +1,7 @@
 import contextlib
 import os
 import select
+import shutil
 import signal
 import socket
 import sys
@@ -14,7 +15,16 @@ import cv2
 import numpy as np
 import pytest
 
-from cameras import PASSWORD, PATIENCE, HttpCamera, Running, folder_served, standing, until
+from cameras import (
+    PASSWORD,
+    PATIENCE,
+    HttpCamera,
+    Running,
+    folder_served,
+    self_signed,
+    standing,
+    until,
+)
 from facecue.sinks.reports import Result
 from facecue.video import feeds
 from facecue.video.live import LiveSource, Outage
@@ -83,7 +93,30 @@ def test_files_on_a_server_are_read_in_full(tmp_path):
     assert len(read_clip(*(tmp_path / "out").glob("*.mp4"))[0]) == 40
 
 
-def test_a_live_playlist_is_played_at_its_own_pace(tmp_path, monkeypatch, never_behind):
+def test_a_file_on_a_server_that_states_no_length_is_read_once(tmp_path):
+    write_clip(tmp_path / "a.mkv", walk(20), container_options={"live": "1"})
+    with folder_served(tmp_path) as url, LiveSource(f"{url}/a.mkv") as source:
+        assert [frame.number for frame in islice(source, 21)] == list(range(20))
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.m3u8", "playlist"])
+def test_https_trusts_the_systems_authorities_and_no_other(tmp_path, monkeypatch, name):
+    write_clip(tmp_path / "a.mp4", walk(20), container_options={"movflags": "faststart"})
+    shutil.copy(write_clip(tmp_path / "a.m3u8", walk(20)), tmp_path / "playlist")
+    certificate = self_signed(tmp_path / "host.pem", "localhost")
+    with folder_served(tmp_path, certificate) as url:
+        with (
+            LiveSource(f"{url}/{name}") as source,
+            pytest.raises(InputError, match=r"not trusted: self.signed"),
+        ):
+            next(iter(source))
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        with LiveSource(f"{url}/{name}") as source:
+            assert [number_in(frame.image) for frame in source] == list(range(20))
+
+
+@pytest.mark.parametrize("name", ["a.m3u8", "playlist"])
+def test_a_live_playlist_is_played_at_its_own_pace(tmp_path, monkeypatch, never_behind, name):
     """On a clock that moves only by waiting, each frame comes at its own time."""
     clock = SimpleNamespace(now=0.0)
 
@@ -94,9 +127,10 @@ def test_a_live_playlist_is_played_at_its_own_pace(tmp_path, monkeypatch, never_
     monkeypatch.setattr(feeds, "time", SimpleNamespace(monotonic=lambda: clock.now))
     options = {"hls_time": "10", "hls_flags": "omit_endlist"}
     write_clip(tmp_path / "a.m3u8", walk(100), container_options=options)
+    shutil.copy(tmp_path / "a.m3u8", tmp_path / "playlist")
     with (
         folder_served(tmp_path) as url,
-        feeds.open_url(f"{url}/a.m3u8", 1, False, Waiting()) as feed,
+        feeds.open_url(f"{url}/{name}", 1, False, Waiting()) as feed,
     ):
         times = [clock.now for _ in islice(feed.frames, 10)]
     assert not feed.whole and times == pytest.approx([number / 25 for number in range(10)])
@@ -112,6 +146,27 @@ def test_a_camera_that_is_unplugged_is_opened_again(tmp_path):
             if frames and frames[-1].number >= 500:
                 break
     assert all(number_in(frame.image) == frame.number % 50 for frame in frames)
+
+
+def test_a_camera_is_tried_again_while_permission_may_be_asked_for(tmp_path, monkeypatch):
+    monkeypatch.setattr(feeds, "_PERMISSION", 600)
+    clip = write_clip(tmp_path / "a.avi", walk(5), codec="mjpeg", pixels="yuvj420p")
+    with LiveSource(str(tmp_path / "device.avi")) as source:
+        items = iter(source)
+        assert "not allowed" in next(items).message
+        clip.rename(tmp_path / "device.avi")
+        assert next_frame(items).image.any()
+
+
+def test_a_camera_without_packets_gets_some_for_its_tap(tmp_path):
+    device = write_clip(tmp_path / "device.avi", walk(10), codec="mjpeg", pixels="yuvj420p")
+    packets = []
+    with feeds.open_camera(str(device), packets.append) as feed:
+        list(feed.frames)
+    codec = av.CodecContext.create("h264", "r")
+    codec.extradata = packets[0].coding.template.cctx.extradata
+    pictures = [picture for packet in packets for picture in codec.decode(av.Packet(packet.data))]
+    assert [number_in(p.to_ndarray(format="bgr24")) for p in pictures] == list(range(10))
 
 
 def test_a_missing_camera_is_an_error():

@@ -1,10 +1,13 @@
 import shutil
+import signal
 
 import av
 import pytest
 
-from cameras import PASSWORD, Publisher, RtspServer, Running, until
-from facecue.video.live import LiveSource
+from cameras import PASSWORD, Publisher, RtspServer, Running, self_signed, until
+from facecue.video import feeds
+from facecue.video.live import LiveSource, Outage
+from facecue_common.errors import InputError
 from footage import number_in, read_clip, read_sound
 
 pytestmark = pytest.mark.skipif(not shutil.which("mediamtx"), reason="needs mediamtx")
@@ -25,6 +28,32 @@ def test_a_slow_reader_gets_the_newest_frame(rtsp, handed_over):
     passed = number_in(second.image) - number_in(first.image)
     assert passed == second.number - first.number >= 50
     assert second.time - first.time == pytest.approx(passed / 25, abs=0.1)
+
+
+def test_a_frozen_stream_is_reported(rtsp, monkeypatch):
+    monkeypatch.setattr(feeds, "STALL", 2)
+    with Publisher(rtsp.url), LiveSource(rtsp.url) as source:
+        items = iter(source)
+        next(item for item in items if not isinstance(item, Outage))
+        rtsp.process.send_signal(signal.SIGSTOP)
+        outage = next(item for item in items if isinstance(item, Outage))
+        rtsp.process.send_signal(signal.SIGCONT)
+    assert "came for 2 seconds" in outage.message
+
+
+def test_a_cameras_own_certificate_is_trusted_once_named_whatever_host_it_names(tmp_path):
+    own, other = (self_signed(tmp_path / name, "IPC-1234") for name in ("own.pem", "other.pem"))
+    with RtspServer(tmp_path, own) as rtsp, Publisher(rtsp.url):
+        for certificate in (None, other):
+            with (
+                LiveSource(rtsp.secure_url, certificate=certificate) as source,
+                pytest.raises(InputError, match="certificate is not trusted"),
+            ):
+                next(iter(source))
+        packets = []
+        with LiveSource(rtsp.secure_url, certificate=own, tap=packets.append) as source:
+            assert not isinstance(next(iter(source)), Outage)
+    assert any(packet.key for packet in packets)
 
 
 def test_detection_outlives_restarts_of_the_camera_and_the_server(rtsp, tmp_path):

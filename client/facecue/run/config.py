@@ -25,6 +25,10 @@ class RunConfig:
     sources: Sequence[Source]
     #: Keyword arguments for `Detector`.
     detector: Mapping[str, Any] = field(default_factory=dict)
+    #: For some videos or live sources, arguments that take the place of those.
+    detectors: Mapping[Source, Mapping[str, Any]] = field(default_factory=dict)
+    #: For some live sources, a PEM file to trust in place of the system's authorities.
+    certificates: Mapping[Source, Path] = field(default_factory=dict)
     filters: Sequence[Filter] = ()
     #: Each makes a sink for each video or live source, beside those that `out` and `crops` ask for.
     sinks: "Sequence[SinkMaker]" = ()

@@ -11,10 +11,11 @@ from facecue.latest import LatestQueue
 from facecue.run.context import GRACE, Context
 from facecue.run.following import Follower
 from facecue.run.videos import failed, follow_file, following, saving
-from facecue.sinks.base import Recorder, Sink
+from facecue.sinks.base import PacketSink, Recorder, Sink
 from facecue.sinks.reports import Report
 from facecue.source import Kind, Source
 from facecue.video.live import LiveSource, Outage
+from facecue.video.taps import Copied
 from facecue_common.media.decoding import VideoFrame
 
 #: While the server is lost, tracks last this many seconds: about as long as a hidden face's.
@@ -24,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 
 def read_live(source: Source, context: Context, sinks: Sequence[Sink]) -> Iterator[Report]:
-    with LiveSource(source.location, context.threads, bool(context.out), context.stop) as live:
+    with _opened(source, context, sinks) as live:
         items, down = iter(live), False
         while isinstance(first := next(items, None), Outage):
             down = True
@@ -54,6 +55,28 @@ def read_live(source: Source, context: Context, sinks: Sequence[Sink]) -> Iterat
                 yield from follower.end_tracks()
                 raise
             yield from follower.end_tracks()
+
+
+def _opened(source: Source, context: Context, sinks: Sequence[Sink]) -> LiveSource:
+    takers = [sink for sink in sinks if isinstance(sink, PacketSink)]
+
+    def tap(packet: Copied) -> None:
+        for sink in takers:
+            sink.packet(packet)
+
+    def on_arrival() -> None:
+        for sink in sinks:
+            sink.arrival()
+
+    return LiveSource(
+        source.location,
+        context.threads,
+        bool(context.out),
+        context.stop,
+        certificate=context.config.certificates.get(source),
+        tap=tap if takers else None,
+        on_arrival=on_arrival,
+    )
 
 
 def _search(

@@ -6,6 +6,7 @@ import threading
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -43,6 +44,7 @@ class Run:
         self._settings = _detector_settings(config)
         self._files = [source for source in config.sources if not source.live]
         self._detector: Detector | None = None
+        self._own_detectors: dict[Source, Detector] = {}
         self._opening = threading.Lock()
         self._review: Review | None = None
         self._frames_reported = Counter[str]()
@@ -55,7 +57,8 @@ class Run:
         with contextlib.ExitStack() as stack:
             stack.callback(self._close_detector)
             # A recording must not wait for its server.
-            if not (config.live and config.out and self._settings.get("server")):
+            waits = config.live and config.out and self._settings.get("server")
+            if self._shares_detector and not waits:
                 self._open_detector()
             folders = {
                 path: stack.enter_context(open_outputs(path, self._files, config.blur))
@@ -100,6 +103,10 @@ class Run:
     def review_sheet(self) -> Path | None:
         return self._review.path if self._review else None
 
+    @property
+    def _shares_detector(self) -> bool:
+        return any(source not in self._config.detectors for source in self._config.sources)
+
     def _all_reports(self) -> Reports:
         if not self._config.live:
             yield from self._in_order()
@@ -127,7 +134,8 @@ class Run:
                 raise
 
     def _in_order(self) -> Reports:
-        self._open_detector()
+        if self._shares_detector:
+            self._open_detector()
         stills = [source for source in self._files if source.kind is Kind.PICTURE]
         with contextlib.closing(self._log.outcomes(stills, self._pictures)) as pictures:
             for source in self._files:
@@ -183,7 +191,10 @@ class Run:
 
         read = read_live if source.live else blur_file if self._config.blur else read_file
         unwanted = Result if self._config.events else Event
-        with contextlib.closing(source_reports(source, self._context, read)) as reports:
+        context = self._context
+        if source in self._config.detectors:
+            context = replace(context, detector=partial(self._open_own_detector, source))
+        with contextlib.closing(source_reports(source, context, read)) as reports:
             for report in reports:
                 if not isinstance(report, unwanted):
                     yield report
@@ -206,9 +217,16 @@ class Run:
             self._detector = self._detector or Detector(**self._settings, stop=self._stop)
             return self._detector
 
+    def _open_own_detector(self, source: Source) -> Detector:
+        """Only the source's own thread asks for it."""
+        if source not in self._own_detectors:
+            settings = self._settings | dict(self._config.detectors[source])
+            self._own_detectors[source] = Detector(**settings, stop=self._stop)
+        return self._own_detectors[source]
+
     def _close_detector(self) -> None:
-        if self._detector:
-            self._detector.close()
+        for detector in filter(None, [self._detector, *self._own_detectors.values()]):
+            detector.close()
 
 
 def _detector_settings(config: RunConfig) -> dict[str, Any]:

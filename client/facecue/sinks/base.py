@@ -6,6 +6,7 @@ from typing import Self, TypeAlias
 
 from facecue.sinks.reports import Event, Failure, Result
 from facecue.source import Source
+from facecue.video.taps import Copied
 from facecue_common.media.decoding import VideoFrame
 from facecue_common.targets import Targets
 
@@ -32,6 +33,9 @@ class Sink:
     def failure(self, failure: Failure) -> None:
         """The source has failed or, if it is live, has a break."""
 
+    def arrival(self) -> None:
+        """A live frame has come, to be searched or not. This is on the thread that reads it."""
+
     def __enter__(self) -> Self:
         return self
 
@@ -50,6 +54,13 @@ class Recorder(Sink):
 
     def cut(self) -> None:
         """The source is down, or the run is ending."""
+
+
+class PacketSink(Sink):
+    """A sink that also gets a live source's video as it was coded."""
+
+    def packet(self, packet: Copied) -> None:
+        """A packet has come. This is on the thread that reads the source, so it must be quick."""
 
 
 SinkMaker: TypeAlias = Callable[[Source], Sink]

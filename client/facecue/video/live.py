@@ -2,13 +2,15 @@
 
 import threading
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from pathlib import Path
 
 from facecue.latest import LatestQueue
 from facecue.video.addresses import check_address, public_name
 from facecue.video.feeds import BrokenFeedError, Feed, open_camera, open_url
+from facecue.video.taps import Tap
 from facecue_common.errors import InputError
 from facecue_common.media.decoding import VideoFrame
 
@@ -30,6 +32,12 @@ class LiveSource:
     break. A URL of a whole video file is read in full instead, and ends.
 
     Iteration also ends once `stop` is set.
+
+    Args:
+        certificate: a PEM file with the camera's own certificate or its authority's, to trust in
+            place of the system's authorities.
+        tap: is given every video packet, even of frames that are skipped.
+        on_arrival: is called as each frame comes. Both run on the thread that reads the source.
     """
 
     def __init__(
@@ -38,12 +46,17 @@ class LiveSource:
         threads: int | None = None,
         sound: bool = False,
         stop: threading.Event | None = None,
+        *,
+        certificate: Path | None = None,
+        tap: Tap | None = None,
+        on_arrival: Callable[[], None] = lambda: None,
     ) -> None:
         check_address(location)
         self.name = public_name(location)
         #: Whether the URL has turned out to be a whole file; known once a frame has come.
         self.whole = False
         self._location, self._threads, self._wants_sound = location, threads, sound
+        self._certificate, self._tap, self._on_arrival = certificate, tap, on_arrival
         self._down = False
         self._count = self._taken = 0
         self._started = self._time = 0.0
@@ -69,7 +82,7 @@ class LiveSource:
         self.close()
 
     def _items(self) -> Generator[VideoFrame | Outage, None, None]:
-        wait = _RETRY[0]
+        wait, began = _RETRY[0], time.monotonic()
         while not self._closed.is_set():
             count, cause = self._count, "the stream ended"
             try:
@@ -84,7 +97,8 @@ class LiveSource:
                     raise
                 cause = str(error)
             except BrokenFeedError as error:
-                if (error.hopeless or self.whole) and not self._count:
+                hopeless = error.hopeless and time.monotonic() - began >= error.patience
+                if (hopeless or self.whole) and not self._count:
                     raise InputError(f"can't open {self.name}: {error}") from None
                 cause = str(error)
             if not self._down:
@@ -95,8 +109,15 @@ class LiveSource:
 
     def _connect(self) -> AbstractContextManager[Feed]:
         if "://" not in self._location:
-            return open_camera(self._location)
-        return open_url(self._location, self._threads, self._wants_sound, self._closed)
+            return open_camera(self._location, self._tap)
+        return open_url(
+            self._location,
+            self._threads,
+            self._wants_sound,
+            self._closed,
+            self._certificate,
+            self._tap,
+        )
 
     def _continued(self, feed: Feed) -> Iterator[VideoFrame]:
         """Numbers and times go on rising from one connection to the next."""
@@ -110,6 +131,7 @@ class LiveSource:
             frame.sound = [sound._replace(time=sound.time + shift) for sound in frame.sound]
             frame.arrived, self._count, self._time = time.time(), frame.number + 1, frame.time
             self._down = False
+            self._on_arrival()
             yield frame
 
     def _merged(
