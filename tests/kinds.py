@@ -8,6 +8,9 @@ import numpy as np
 
 from footage import tone, walk, write_clip
 
+#: Settings for x264 at which its loss hardly counts.
+FINE = {"preset": "veryfast", "crf": "18"}
+
 
 def remux(source, target, change=lambda packet: None, **opening):
     with av.open(str(source)) as old, av.open(str(target), "w", **opening) as new:
@@ -75,14 +78,8 @@ def trimmed(path, images, hidden):
 def interlaced(path, fields, codec="mpeg2video"):
     """Each frame is woven from two of `fields`, the first of which gives the top line."""
     with av.open(str(path), "w") as file:
-        options = {"flags": "+ilme+ildct", "qmin": "2", "qmax": "3"}
-        stream = file.add_stream(
-            codec,
-            25,
-            options
-            if codec != "libx264"
-            else {"x264opts": "tff=1", "preset": "veryfast", "crf": "16"},
-        )
+        x264, mpeg = FINE | {"x264opts": "tff=1"}, {"flags": "+ilme+ildct", "qmax": "3"}
+        stream = file.add_stream(codec, 25, x264 if codec == "libx264" else mpeg)
         stream.cctx.height, stream.cctx.width = fields[0].shape[:2]
         stream.cctx.thread_count = 1
         graph = av.filter.Graph()
@@ -109,6 +106,7 @@ def squeezed(path, images, shape=Fraction(2), turn=0, **settings):
     """Stored with pixels that are `shape` times as wide as high, and perhaps on their side."""
 
     def prepare(_, stream):
+        stream.cctx.options = FINE
         stream.cctx.sample_aspect_ratio = 1 / shape if turn else shape
         if turn:
             stream.set_display_rotation(90)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from facecue.run.config import RunConfig
 from facecue.run.run import Run
-from facecue.run.sources import find_sources
+from facecue.run.sources import Found, by_suffix, find_sources
 from facecue.sinks.events import event_writer
 from facecue.sinks.formats import FORMATS, printable
 from facecue.sinks.reports import Failure, Report
@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
         if screens:
             stack.enter_context(_viewing(screens, args.view_port, config, stop))
         output = stack.enter_context(writer(sys.stdout))
-        summary.callback(_sum_up, work, found.skipped, args.stats)
+        summary.callback(_sum_up, work, found, args.stats)
         for report in _for_the_reader(work.reports(), config, stop):
             output.write(report)
             if isinstance(report, Failure):
@@ -112,9 +112,11 @@ def _for_the_reader(
     return with_progress(reports, total, "Detecting")
 
 
-def _sum_up(work: Run, skipped_files: int, stats: bool) -> None:
-    if skipped_files:
-        _say(f"skipped {skipped_files} files that are not pictures or videos")
+def _sum_up(work: Run, found: Found, stats: bool) -> None:
+    if found.skipped:
+        _say(f"skipped {found.skipped} files that are not pictures or videos")
+    for names in by_suffix(found.others):
+        _say(f"  {names}")
     for name, latest in list(work.latest.items()):
         _say(f"{name}: {(latest.frame or 0) + 1:,} frames, of which {latest.skipped:,} skipped")
     if work.review_sheet:

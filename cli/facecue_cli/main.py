@@ -6,10 +6,12 @@ import errno
 import gc
 import io
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from facecue_common.errors import FacecueError
 
@@ -46,8 +48,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return status
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """Messages quote the arguments, and a URL or a connection string may hold a secret."""
+        super().error(re.sub(r"://.*", "://...", message, flags=re.DOTALL))
+
+
 def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="facecue", description="Face detection on plain CPUs.")
+    parser = _Parser(prog="facecue", description="Face detection on plain CPUs.")
     parser.add_argument("--version", action="store_true", help="print the version")
     parser.set_defaults(run=lambda args: _version() if args.version else _usage(parser))
     commands = parser.add_subparsers(metavar="COMMAND")

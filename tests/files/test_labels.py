@@ -280,3 +280,9 @@ def test_crops_as_arrays():
     np.savez("bad.npz", faces=np.ones((3, 19, 19)), non_faces=[])
     with pytest.raises(InputError, match="must be uint8"):
         read_dataset(Path("bad.npz"))
+
+
+@pytest.mark.parametrize("name", ["parent-category", "yolo-polygon"])
+def test_real_exports(name):
+    [boxes] = boxes_in(Path(__file__).parent / "cases" / name).values()
+    assert np.allclose(boxes, [[85, 62, 90, 112]], atol=0.1)

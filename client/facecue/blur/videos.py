@@ -13,6 +13,7 @@ from facecue.blur.search import search
 from facecue.detector import Detector
 from facecue.face import Face
 from facecue.video.files import open_video
+from facecue_common.arrays import Image
 from facecue_common.cores import usable_cores
 from facecue_common.media.decoding import VideoFrame
 
@@ -28,7 +29,7 @@ def covered_frames(
     workers = min(threads or usable_cores(), _MOST_WORKERS)
     # The search runs seconds ahead. Decoding twice costs less than keeping those frames.
     with (
-        open_video(path, threads) as ahead,
+        open_video(path, threads, quiet=True) as ahead,
         open_video(path, threads, sound=True) as frames,
         contextlib.closing(_searched(detector, ahead, workers)) as found,
     ):
@@ -47,7 +48,12 @@ def _searched(
     running: deque[Future[list[Face]]] = deque()
     with ThreadPoolExecutor(workers, "facecue-blur") as pool:
         for frame in frames:
-            running.append(pool.submit(search, detector, frame.image))
+            running.append(pool.submit(_search, detector, frame.shown, frame.squeeze))
             if len(running) >= workers:
                 yield running.popleft().result()
         yield from (future.result() for future in running)
+
+
+def _search(detector: Detector, shown: Image, squeeze: tuple[float, float]) -> list[Face]:
+    faces = search(detector, shown)
+    return faces if squeeze == (1, 1) else [face.scaled(*squeeze) for face in faces]

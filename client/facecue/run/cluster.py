@@ -159,7 +159,8 @@ class _Run:
             if isinstance(result, Failure):
                 yield Failure(source.name, result.error.replace(result.source, source.name))
             else:
-                yield replace(result, source=source.name)
+                later = tuple(replace(page, source=source.name) for page in result.later)
+                yield replace(result, source=source.name, later=later)
 
     def _wait(self, task: Any) -> Any:
         without_workers = 0

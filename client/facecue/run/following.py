@@ -1,6 +1,7 @@
 """Take one source's frames through the detector and the filters to its sinks."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from facecue.face import Face
 from facecue.run.config import Filter, filtered
@@ -13,7 +14,7 @@ from facecue_common.media.decoding import VideoFrame
 
 
 def frame_result(source: Source, frame: VideoFrame, faces: list[Face], skipped: int = 0) -> Result:
-    height, width = frame.image.shape[:2]
+    width, height = frame.size
     live = (True, skipped, frame.utc) if source.live else (False, None, None)
     return Result(source.name, width, height, faces, frame.number, round(frame.time, 6), *live)
 
@@ -34,7 +35,7 @@ class Follower:
         self.searched = 0
 
     def push(self, frame: VideoFrame) -> Iterator[Report]:
-        return self._pass_on(self._tracking.push(frame.image, frame))
+        return self._pass_on(self._tracking.push(frame.shown, frame))
 
     def flush(self) -> Iterator[Report]:
         """Finish the frames that are still in flight."""
@@ -46,12 +47,17 @@ class Follower:
     def _pass_on(self, frames: Iterable[TrackedFrame[VideoFrame]]) -> Iterator[Report]:
         for tracked in frames:
             frame, source = tracked.tag, self._source
-            result = frame_result(source, frame, tracked.faces, frame.number - self.searched)
+            faces, targets = tracked.faces, tracked.targets
+            if (squeeze := frame.squeeze) != (1, 1):
+                faces = [face.scaled(*squeeze) for face in faces]
+                targets = replace(targets, rows=targets.rows.copy())
+                targets.rows[:, :2] *= squeeze
+            result = frame_result(source, frame, faces, frame.number - self.searched)
             result = filtered(self._filters, source, result)
             self.searched += 1
             # Before the sinks, so that encoding adds nothing to a result's delay.
             yield result
-            searched = Searched(frame, result, tracked.targets)
+            searched = Searched(frame, result, targets)
             for sink in self._sinks:
                 sink.frame(searched)
             yield from self._announce(self._log.end(tracked.ended) + self._log.see(result))

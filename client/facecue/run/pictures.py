@@ -9,16 +9,24 @@ from typing import TypeAlias
 
 from facecue.face import Face
 from facecue.run.budget import DEFAULT_GIGABYTES, Budget
+from facecue.run.faults import FAULTS, describe_fault
 from facecue.sinks.reports import Failure, Outcome, Result
 from facecue.source import Source
 from facecue_common.arrays import Image
 from facecue_common.cores import usable_cores
-from facecue_common.errors import InputError
-from facecue_common.media.pictures import open_picture
+from facecue_common.media.pictures import PictureFile, open_picture
 
-#: Finds the faces in a decoded picture and saves whatever is wanted. Several threads or processes
-#: may call it.
-Handler: TypeAlias = Callable[[Source, Image], list[Face]]
+
+@dataclass(frozen=True)
+class PagesHandler:
+    """Searches every page of a picture, and saves whatever is wanted."""
+
+    #: Gets the open picture, and what decodes its present page within the limit on memory.
+    search: Callable[[Source, PictureFile, Callable[[], Image]], Result]
+
+
+#: A plain function finds the faces on the main page alone. Threads or processes may share either.
+Handler: TypeAlias = PagesHandler | Callable[[Source, Image], list[Face]]
 #: With a server, workers mostly wait.
 _WORKERS_WITH_SERVER = 8
 
@@ -75,16 +83,17 @@ def run_pictures(
 
 def run_picture(source: Source, handle: Handler, budget: Budget | None = None) -> Outcome:
     try:
-        with contextlib.ExitStack() as held:
-            with open_picture(Path(source.location)) as picture:
+        with open_picture(Path(source.location)) as picture, contextlib.ExitStack() as held:
+
+            def decode() -> Image:
+                held.close()
                 if budget:
                     held.enter_context(budget.share(picture.size[0] * picture.size[1]))
-                image = picture.decode()
-            try:
-                return Result(source.name, image.shape[1], image.shape[0], handle(source, image))
-            except InputError as error:
-                return Failure(source.name, f"{source.name}: {error}")
-    except InputError as error:
-        return Failure(source.name, str(error))
-    except MemoryError:
-        return Failure(source.name, f"there is not enough memory for {source.name}")
+                return picture.decode()
+
+            if isinstance(handle, PagesHandler):
+                return handle.search(source, picture, decode)
+            image = decode()
+            return Result(source.name, image.shape[1], image.shape[0], handle(source, image))
+    except FAULTS as error:
+        return Failure(source.name, describe_fault(source, error))

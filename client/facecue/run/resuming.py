@@ -5,6 +5,7 @@ import json
 import os
 import time
 from collections.abc import Callable, Generator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, TypeAlias
 
@@ -48,8 +49,13 @@ class ResumeLog:
             for source in sources:
                 if file and source in done:
                     file.seek(done[source][0])
-                    _, _, width, height, faces = json.loads(file.read(done[source][1]))
-                    yield Result(source.name, width, height, list(map(Face.from_record, faces)))
+                    first, *later = (
+                        Result(source.name, width, height, [*map(Face.from_record, faces)], *place)
+                        for width, height, faces, *place in json.loads(file.read(done[source][1]))[
+                            2
+                        ]
+                    )
+                    yield replace(first, later=tuple(later))
                     continue
                 outcome, saved = next(fresh)
                 if isinstance(outcome, Result):
@@ -85,9 +91,17 @@ class ResumeLog:
     def _line(self, source: Source, result: Result, saved: list[tuple[OutputFolder, str]]) -> bytes:
         """The line break comes first, which sets a line apart from one that was cut short."""
         files = [(self._folders.index(f), name, _checksum(f, name)) for f, name in saved]
-        faces = [face.to_record() for face in result.faces]
-        fields = [_stamp(source), files, result.width, result.height, faces]
-        return b"\n" + json.dumps(fields).encode()
+        pages = [
+            [
+                page.width,
+                page.height,
+                [face.to_record() for face in page.faces],
+                page.frame,
+                page.time,
+            ]
+            for page in result.unfolded()
+        ]
+        return b"\n" + json.dumps([_stamp(source), files, pages]).encode()
 
     def _done(self, file: IO[bytes], sources: Sequence[Source]) -> dict[Source, tuple[int, int]]:
         """The start and length of the line of each unchanged source whose outputs are there."""
@@ -95,7 +109,7 @@ class ResumeLog:
         with open(file.name, "rb") as lines:  # noqa: PTH123
             for line in lines:
                 with contextlib.suppress(ValueError):
-                    stamp, files, *_ = json.loads(line)
+                    stamp, files, _ = json.loads(line)
                     if all(_checksum(self._folders[n], name) == sum_ for n, name, sum_ in files):
                         places[stamp] = position, len(line.rstrip())
                 position += len(line)

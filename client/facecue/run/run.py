@@ -142,7 +142,7 @@ class Run:
                 if self._stop.is_set():
                     return
                 if source.kind is Kind.PICTURE:
-                    yield self._noted(source, next(pictures))
+                    yield from (self._noted(source, page) for page in next(pictures).unfolded())
                 else:
                     with contextlib.closing(self._video(source)) as reports:
                         yield from (self._noted(source, report) for report in reports)

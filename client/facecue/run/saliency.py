@@ -45,19 +45,20 @@ def frames_up_to(path: Path, number: int | None) -> list[Image]:
     """
     if path.is_dir():
         raise InputError(f"{path} is a folder: name one picture or video")
-    if find_sources([str(path)]).sources[0].kind is not Kind.VIDEO:
+    [source] = find_sources([str(path)]).sources
+    if source.kind is not Kind.VIDEO:
         if number:
             raise SettingError(f"{path} is not a video, so it has no frame {number}")
-        return [read_picture(path)]
+        return [read_picture(Path(source.location))]
     if number is not None and number < 0:
         raise SettingError(f"frames are numbered from 0, so there is no frame {number}")
     from facecue.video.files import open_video
 
-    with open_video(path, threads=1) as frames:
+    with open_video(source.location, threads=1) as frames:
         last = deque(islice(frames, 1 + (_PAST if number is None else number)), _PAST + 1)
         if number is not None and last[-1].number < number:
             raise InputError(f"{path} has no frame {number}: its last is {last[-1].number}")
-        return [frame.image for frame in last]
+        return [frame.shown for frame in last]
 
 
 def attend(pipeline: Pipeline, frames: Sequence[Image]) -> AttentionMap:

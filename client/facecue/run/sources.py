@@ -3,30 +3,32 @@
 # Paths stay strings here: `pathlib` takes several times the time and memory in a large archive.
 # ruff: noqa: PTH100, PTH110, PTH112, PTH118, PTH119, PTH120, PTH122, PTH207
 
+import atexit
 import glob
 import os
+import shutil
+import tempfile
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
+from facecue.run.kinds import kind_in_folder, kind_of_named
 from facecue.sinks.drafts import DRAFTS
 from facecue.sinks.record import RECORD
 from facecue.sinks.separation import written_in
 from facecue.source import Kind, Source
 from facecue.video.addresses import check_address, file_stem, public_name
 from facecue_common.errors import InputError
-from facecue_common.folders import is_hidden, walk
-from facecue_common.media.pictures import PICTURE_SUFFIXES, looks_like_picture
+from facecue_common.folders import is_hidden, is_special, walk
 
-VIDEO_SUFFIXES = frozenset(
-    {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"}
-    | {".wmv", ".asf", ".3gp", ".flv", ".ogv", ".mxf", ".y4m", ".mjpeg", ".mjpg"}
-    | {".h264", ".264", ".h265", ".265", ".hevc"}
-)
+#: A pipe is read to its end before the search begins, so an endless one must be stopped.
+_MOST_PIPED = 4 * 10**9
+#: How many skipped files with one suffix are named.
+_NAMED = 10
 #: An output is named as its source, with one of these added unless it is there already.
-_OUTPUT_SUFFIXES = (".jpg", ".png", ".mp4")
+_OUTPUT_SUFFIXES = (".jpg", ".png", ".tif", ".mp4")
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Found:
     sources: list[Source]
     #: Files in the folders that are hidden, earlier outputs, or neither pictures nor videos.
     skipped: int = 0
+    #: Those of them that are neither pictures nor videos.
+    others: Sequence[str] = ()
 
 
 def find_sources(names: Sequence[str], outputs: Sequence[Path] = ()) -> Found:
@@ -43,11 +47,11 @@ def find_sources(names: Sequence[str], outputs: Sequence[Path] = ()) -> Found:
     """
     names = [match for name in names for match in _matches(name)]
     sources, skipped, naming = list[Source](), 0, _Naming()
-    urls = Counter[str]()
+    urls, others = Counter[str](), list[str]()
     for name in names:
         check_address(name)
         if os.path.isdir(name):
-            found, passed_over = _in_folder(name, len(names) > 1, outputs)
+            found, passed_over = _in_folder(name, len(names) > 1, outputs, others)
             skipped += passed_over
         elif _is_live(name):
             # Two URLs may differ only in what is not printed.
@@ -55,11 +59,23 @@ def find_sources(names: Sequence[str], outputs: Sequence[Path] = ()) -> Found:
             label = f"{shown}#{urls[shown]}" if urls[shown] > 1 else ""
             found = [Source(name, Kind.LIVE, file_stem(name), label)]
         else:
-            found = [Source(name, _kind(name) or Kind.PICTURE, os.path.basename(name))]
+            found = [_named_file(name)]
         sources += map(naming.made_unique, found)
     if not sources:
-        raise InputError(f"there are no pictures or videos to read in {', '.join(names)}")
-    return Found(sources, skipped)
+        only = "".join(f"; skipped {group}" for group in by_suffix(others))
+        raise InputError(f"there are no pictures or videos to read in {', '.join(names)}{only}")
+    return Found(sources, skipped, others)
+
+
+def by_suffix(paths: Sequence[str]) -> list[str]:
+    """A line of names for each suffix, so that a thousand sidecar files hide no odd picture."""
+    groups = defaultdict(list)
+    for path in paths:
+        groups[os.path.splitext(path)[1].lower()].append(path)
+    return [
+        ", ".join(group[:_NAMED]) + f" and {len(group) - _NAMED:,} more" * (len(group) > _NAMED)
+        for group in groups.values()
+    ]
 
 
 def _matches(name: str) -> list[str]:
@@ -74,14 +90,27 @@ def _is_live(name: str) -> bool:
     return Path(name).is_char_device() if os.path.exists(name) else name.isdigit()
 
 
-def _kind(path: str) -> Kind | None:
-    suffix = os.path.splitext(path)[1].lower()
-    if suffix in VIDEO_SUFFIXES:
-        return Kind.VIDEO
-    return Kind.PICTURE if suffix in PICTURE_SUFFIXES else None
+def _named_file(name: str) -> Source:
+    if not is_special(name):
+        return Source(name, kind_of_named(name), os.path.basename(name))
+    # A pipe can be read only once and in order, and both kinds of file need more than that.
+    folder = tempfile.mkdtemp(prefix="facecue-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    path = Path(folder, os.path.basename(name))
+    # Standard input may be a socket, which can't be opened by name.
+    stdin = name == "/dev/stdin"
+    with open(0 if stdin else name, "rb", closefd=not stdin) as pipe, path.open("wb") as file:
+        while part := pipe.read(2**20):
+            if file.tell() + len(part) > _MOST_PIPED:
+                raise InputError(f"{name} gives over {_MOST_PIPED // 10**9} GB: name a file or URL")
+            file.write(part)
+    return Source(str(path), kind_of_named(str(path)), path.name, name)
 
 
-def _in_folder(name: str, keep_name: bool, outputs: Sequence[Path]) -> tuple[list[Source], int]:
+def _in_folder(
+    name: str, keep_name: bool, outputs: Sequence[Path], others: list[str]
+) -> tuple[list[Source], int]:
+    """The sources, and how many files are skipped. Adds those worth naming to `others`."""
     folder = str(PurePath(name))
     start = 0 if folder == os.curdir else len(os.path.join(folder, ""))
     prefix = os.path.basename(os.path.abspath(folder)) if keep_name else ""
@@ -92,7 +121,11 @@ def _in_folder(name: str, keep_name: bool, outputs: Sequence[Path]) -> tuple[lis
             recorded.add(holder)
         elif not DRAFTS.fullmatch(file):
             files += 1
-            if kind := _kind_in_folder(path):
+            if is_hidden(file):
+                continue
+            if not (kind := kind_in_folder(path)):
+                others.append(path)
+            else:
                 sources.append(Source(path, kind, os.path.join(prefix, path[start:])))
                 while holder not in folders:
                     folders.add(holder)
@@ -107,17 +140,6 @@ def _in_folder(name: str, keep_name: bool, outputs: Sequence[Path]) -> tuple[lis
         if own or any(out.resolve() == Path(folder).resolve() for out in outputs):
             sources = own
     return sources, files - len(sources)
-
-
-def _kind_in_folder(path: str) -> Kind | None:
-    name = os.path.basename(path)
-    if is_hidden(name):
-        return None
-    if kind := _kind(name):
-        return kind
-    # A folder that could not be listed becomes a source, so that reading it reports the cause.
-    wanted = os.path.isdir(path) or ("." not in name and looks_like_picture(Path(path)))
-    return Kind.PICTURE if wanted else None
 
 
 class _Naming:

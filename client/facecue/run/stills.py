@@ -3,18 +3,18 @@
 A worker, which may be on another machine, writes drafts. The run itself puts them in their places.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 
 from facecue.blur.hiding import hide
 from facecue.blur.review import Findings
 from facecue.blur.search import search
 from facecue.detector import Detector
 from facecue.drawing import annotate
-from facecue.face import Face
 from facecue.run.config import Filter, filtered
-from facecue.run.pictures import Handler
+from facecue.run.pictures import Handler, PagesHandler
 from facecue.sinks.crops import crop
 from facecue.sinks.drafts import Drafts
 from facecue.sinks.outputs import OutputFolder, copy_name, output_name
@@ -22,7 +22,9 @@ from facecue.sinks.pictures import encode_picture
 from facecue.sinks.reports import Result
 from facecue.source import Source
 from facecue_common.arrays import Image
-from facecue_common.media.pictures import colour_profile
+from facecue_common.atomic import writing
+from facecue_common.media.pictures import PictureFile
+from facecue_common.media.pictures.writing import AddPage, png_frames, tiff_pages
 
 
 @dataclass(frozen=True)
@@ -35,41 +37,71 @@ class PictureWork:
     crops: Drafts | None
 
     def handler(self, detector: Detector) -> Handler:
-        def handle(source: Source, image: Image) -> list[Face]:
-            faces = search(detector, image) if self.blur else detector.detect(image)
-            found = Result(source.name, image.shape[1], image.shape[0], faces)
-            faces = filtered(self.filters, source, found).faces
-            if self.copies or self.crops:
-                self._write(source, image, faces)
-            return faces
+        return PagesHandler(partial(self._search, detector))
 
-        return handle
+    def _search(
+        self, detector: Detector, source: Source, picture: PictureFile, decode: Callable[[], Image]
+    ) -> Result:
+        results, milliseconds, several = list[Result](), 0.0, len(picture.pages) > 1
+        with contextlib.ExitStack() as stack:
+            for number, page in enumerate(picture.pages):
+                if number:
+                    picture.turn_to(page)
+                image, profile = decode(), picture.colour_profile
+                faces = search(detector, image) if self.blur else detector.detect(image)
+                result = Result(source.name, image.shape[1], image.shape[0], faces)
+                if several:
+                    time = milliseconds / 1000 if picture.duration else None
+                    result = replace(result, frame=number, time=time)
+                    milliseconds += picture.duration or 0
+                results.append(result := filtered(self.filters, source, result))
+                if self.copies:
+                    if not number:
+                        add = stack.enter_context(self._copy(self.copies, source, picture, result))
+                    copy = (hide if self.blur else annotate)(image, result.faces)
+                    # Drawing turns a grey picture to colour, which its profile would not fit.
+                    add(copy, profile if copy.ndim == image.ndim else None, picture.duration or 0)
+                if self.crops:
+                    for name, face in zip(_crop_names(source, result), result.faces, strict=True):
+                        self.crops.write(name, encode_picture(name, crop(image, face), profile))
+        return replace(results[0], later=tuple(results[1:])) if several else results[0]
 
-    def _write(self, source: Source, image: Image, faces: list[Face]) -> None:
-        profile = colour_profile(Path(source.location))
-        if self.copies:
-            name = copy_name(source, self.blur)
-            copy = hide(image, faces) if self.blur else annotate(image, faces)
-            # Drawing turns a grey picture to colour, which its profile would not fit.
-            fitting = profile if copy.ndim == image.ndim else None
-            self.copies.write(name, encode_picture(name, copy, fitting))
-        if self.crops:
-            for name, face in zip(_crop_names(source, faces), faces, strict=True):
-                self.crops.write(name, encode_picture(name, crop(image, face), profile))
+    @contextlib.contextmanager
+    def _copy(
+        self, drafts: Drafts, source: Source, picture: PictureFile, first: Result
+    ) -> Iterator[AddPage]:
+        name = _copy_name(source, first, self.blur)
+        if first.frame is None:
+            yield lambda image, profile, _: drafts.write(name, encode_picture(name, image, profile))
+            return
+        path, count = drafts.path(name), len(picture.pages)
+        file = tiff_pages(path) if first.time is None else png_frames(path, count, picture.plays)
+        with writing(drafts.folder.parent / name), file as add:
+            yield add
 
 
 def keep_outputs(
     source: Source, result: Result, out: OutputFolder | None, crops: OutputFolder | None
 ) -> list[tuple[OutputFolder, str]]:
     """Put a finished picture's drafts in their places, and say where those are."""
-    kept = []
+    kept, pages = [], result.unfolded()
     if out:
-        facts = Findings(source.name).add(result).to_facts() if out.blurred else None
-        kept.append((out, out.keep(source, copy_name(source, out.blurred), facts)))
+        facts = (
+            reduce(Findings.add, pages, Findings(source.name)).to_facts() if out.blurred else None
+        )
+        kept.append((out, out.keep(source, _copy_name(source, result, out.blurred), facts)))
     if crops:
-        kept += [(crops, crops.keep(source, name)) for name in _crop_names(source, result.faces)]
+        names = [name for page in pages for name in _crop_names(source, page)]
+        kept += [(crops, crops.keep(source, name)) for name in names]
     return kept
 
 
-def _crop_names(source: Source, faces: list[Face]) -> list[str]:
-    return [output_name(source, ".jpg", f"-face{n}") for n in range(1, len(faces) + 1)]
+def _copy_name(source: Source, first: Result, blurred: bool) -> str:
+    if first.frame is None:
+        return copy_name(source, blurred)
+    return output_name(source, ".tif" if first.time is None else ".png")
+
+
+def _crop_names(source: Source, result: Result) -> list[str]:
+    page = "" if result.frame is None else f"-frame{result.frame}"
+    return [output_name(source, ".jpg", f"{page}-face{n + 1}") for n in range(len(result.faces))]

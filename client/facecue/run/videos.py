@@ -9,6 +9,7 @@ from facecue.blur.hiding import hide_boxes
 from facecue.blur.review import Findings
 from facecue.blur.videos import covered_frames
 from facecue.run.context import Context
+from facecue.run.faults import FAULTS, describe_fault
 from facecue.run.following import Follower, frame_result
 from facecue.sinks.base import Sink
 from facecue.sinks.recordings import AnnotatedCopy, LiveRecording, VideoCopy
@@ -16,7 +17,6 @@ from facecue.sinks.reports import Failure, Report
 from facecue.sinks.track_crops import TrackCrops
 from facecue.source import Source
 from facecue.tracking.sequence import VideoSearch
-from facecue.video.addresses import public_name
 from facecue.video.files import open_video
 from facecue_common.errors import InputError, ServerError
 from facecue_common.media.decoding import VideoFrame
@@ -31,10 +31,8 @@ def source_reports(source: Source, context: Context, read: Reader) -> Generator[
         sinks = [stack.enter_context(make(source)) for make in context.config.sinks]
         try:
             yield from read(source, context, sinks)
-        except InputError as error:
-            message = str(error)
-            named = public_name(source.location) in message
-            yield failed(source, message if named else f"{source.name}: {message}", sinks)
+        except FAULTS as error:
+            yield failed(source, describe_fault(source, error), sinks)
 
 
 def failed(source: Source, message: str, sinks: Iterable[Sink]) -> Failure:

@@ -119,7 +119,9 @@ class LiveRecording(Recorder):
     def _write(self, frame: VideoFrame) -> None:
         file = self._file
         if file and (
-            frame.time - self._started >= PIECE or file.size >= self._retention.piece_bytes
+            frame.time - self._started >= PIECE
+            or file.size >= self._retention.piece_bytes
+            or not file.holds(frame)
         ):
             self._end_piece()
         if not self._name:

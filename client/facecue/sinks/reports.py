@@ -1,6 +1,6 @@
 """What a run reports: a result, a failure or an event."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal, TypeAlias
 
 from facecue.face import Face
@@ -14,15 +14,21 @@ class Result:
     width: int
     height: int
     faces: list[Face] = field(default_factory=list)
-    #: In video: the frame's number from 0, and its timestamp in seconds.
+    #: The number from 0 of a frame or of one of several pages, and a frame's time in seconds.
     frame: int | None = None
     time: float | None = None
     #: Whether the source is live; if so, how many frames it has skipped, and when this one came.
     live: bool = False
     skipped: int | None = None
     utc: str | None = None
+    #: The results of a picture's other pages or frames, until `unfolded`.
+    later: tuple["Result", ...] = ()
     #: Tells a result from a `Failure` where a picture gives one or the other.
     error: ClassVar[None] = None
+
+    def unfolded(self) -> list["Result"]:
+        """A result for each page."""
+        return [replace(self, later=()), *self.later] if self.later else [self]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +37,9 @@ class Failure:
 
     source: str
     error: str
+
+    def unfolded(self) -> list["Failure"]:
+        return [self]
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,10 +41,13 @@ def open_video(
             yield opened
 
 
-def is_video(path: str | Path) -> bool:
-    """Whether FFmpeg finds moving pictures in a file, whatever its name."""
+def is_video(path: str | Path, quickly: bool = False) -> bool:
+    """Whether FFmpeg finds moving pictures in a file, whatever its name.
+
+    To tell `quickly`, it looks at the first 64 kB and not the first megabyte.
+    """
     try:
-        with _open(path, formatprobesize="65536") as container:
+        with _open(path, formatprobesize=str(2**16 if quickly else 2**20)) as container:
             kind = container.format.name
             if kind in _STILLS or kind.endswith("_pipe") or container.probe_score <= 25:
                 return False
@@ -97,11 +100,12 @@ def every_frame(
     """The frames of a container that has an end."""
     # One frame is held back, to take the sound that follows the last.
     held, end, problem = None, 0.0, None
+    printed = name if name.isprintable() else ascii(name)
     try:
         decoder = Decoder(container, threads, sound, local)
         decoder.footage.largest = largest
         for track in () if quiet else decoder.left_out:
-            _log.warning("facecue: %s: left out %s", name, track)
+            _log.warning("facecue: %s: left out %s", printed, track)
         for packet in container.demux():
             if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
                 end = max(end, (stamp + (packet.duration or 0)) * float(packet.time_base))
@@ -116,7 +120,7 @@ def every_frame(
         elif not held:
             problem = "it holds no frame that can be decoded"
         elif held.picture.decode_error_flags and not quiet:
-            _log.warning("facecue: %s ends within a frame, so it may have been cut off", name)
+            _log.warning("facecue: %s ends within a frame, so it may have been cut off", printed)
     except InputError as error:
         problem = str(error)
     except av.FFmpegError as error:

@@ -11,6 +11,7 @@ import numpy as np
 from av.video.reformatter import ColorRange, VideoReformatter
 
 from facecue_common.arrays import Image
+from facecue_common.errors import InputError
 
 #: FFmpeg's numbers for the matrices from RGB to YUV that it can undo, and for YCgCo.
 _CONVERTIBLE, _YCGCO = {1, 2, 4, 5, 6, 7, 9}, 8
@@ -69,7 +70,13 @@ class Footage:
         return size[::-1] if self.transposed else size
 
     def upright(self, picture: av.VideoFrame) -> Image:
-        image = np.ascontiguousarray(self._bgr(picture)[self._kept(picture.width, picture.height)])
+        try:
+            whole = self._bgr(picture)
+        except (av.FFmpegError, ValueError) as error:
+            if isinstance(error, MemoryError):
+                raise
+            raise InputError(f"its {picture.format.name} pixels can't be converted") from error
+        image = np.ascontiguousarray(whole[self._kept(picture.width, picture.height)])
         image = cv2.transpose(image) if self.transposed else image
         return image if self.flip is None else cv2.flip(image, self.flip)
 
@@ -135,6 +142,12 @@ class VideoFrame:
         if max(shape, 1 / shape) < _NEARLY_SQUARE:
             return width, height
         return round(width * max(shape, 1)), round(height / min(shape, 1))
+
+    @property
+    def squeeze(self) -> tuple[float, float]:
+        """The factors, across and down, that take a place in `shown` to that in `image`."""
+        (width, height), (shown_width, shown_height) = self.size, self.shown_size
+        return width / shown_width, height / shown_height
 
     @property
     def shown(self) -> Image:

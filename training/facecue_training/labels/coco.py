@@ -74,9 +74,9 @@ def read_coco(
 
 def _classes(categories: list[dict[str, Any]], annotations: list[dict[str, Any]]) -> Classes:
     used = {_key(annotation.get("category_id")) for annotation in annotations} - {"None"}
-    names = {_key(category.get("id")): str(category.get("name")) for category in categories}
+    names = {_key(category.get("id")): str(category.get("name")).strip() for category in categories}
     # Roboflow lists the project's name, often "faces", as the parent of the real classes.
-    parents = {str(c.get("supercategory")) for c in categories if _key(c.get("id")) in used}
+    parents = {str(c.get("supercategory")).strip() for c in categories if _key(c.get("id")) in used}
     return Classes({k: name for k, name in names.items() if k in used or name not in parents}, used)
 
 

@@ -12,7 +12,6 @@ import PIL.Image
 from PIL.ExifTags import Base as Tag
 
 from facecue_common.arrays import Image
-from facecue_common.errors import InputError
 from facecue_common.media.pictures import quirks
 from facecue_common.media.pictures.opening import DAMAGE, faults_named, identify
 from facecue_common.media.pixels import check_size, upright
@@ -24,6 +23,7 @@ PICTURE_SUFFIXES = frozenset(
     | {".webp", ".avif", ".heic", ".heif", ".hif", ".tif", ".tiff", ".bmp", ".dib", ".gif"}
     | {".pbm", ".pgm", ".ppm", ".pnm"}
 )
+_ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")
 
 
 class PictureFile:
@@ -38,7 +38,9 @@ class PictureFile:
         #: Pillow's name for it, such as "JPEG".
         self.format = self._image.format
         #: For how many milliseconds an animation shows the frame that was last decoded.
-        self.duration = 0.0
+        self.duration: float | None = None
+        #: How often an animation plays; 0 is for ever.
+        self.plays: int = self._image.info.get("loop", int(self.format == "GIF"))
 
     @cached_property
     def pages(self) -> list[int]:
@@ -54,8 +56,11 @@ class PictureFile:
         """This page as upright 8-bit grey or BGR. A page can be decoded only once."""
         with faults_named(self._name):
             pixels = quirks.pixels(self._image, self._file)
-        self.duration = self._image.info.get("duration", 0.0)
         several = getattr(self._image, "is_animated", False)
+        if several and self.format in _ANIMATED:
+            asked = self._image.info.get("duration", 0)
+            # Browsers take 10 ms or less to mean a tenth of a second.
+            self.duration = asked if asked > 10 else 100
         if not several or (self.format == "MPO" and len(self.pages) == 1):
             self._image.close()
         return upright(np.ascontiguousarray(pixels[self._shown]), self._orientation)
@@ -102,20 +107,6 @@ def picture_size(source: PictureSource) -> tuple[int, int]:
     """Width and height of the upright picture, without decoding it."""
     with open_picture(source) as picture:
         return picture.size
-
-
-def colour_profile(path: Path) -> bytes | None:
-    """The ICC profile that describes what `read_picture` gives, if the file has one."""
-    with open_picture(path) as picture:
-        return picture.colour_profile
-
-
-def looks_like_picture(path: Path) -> bool:
-    """Whether a file starts as a picture does, whatever its name."""
-    try:
-        return path.is_file() and bool(picture_size(path))
-    except InputError:
-        return False
 
 
 def orientation_of(image: PIL.Image.Image) -> int:

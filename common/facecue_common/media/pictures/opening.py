@@ -53,7 +53,8 @@ def identify(file: IO[bytes], name: object) -> tuple[ImageFile, IO[bytes]]:
     """The picture, of which only the header has been read, and the file that it reads from."""
     if not (start := file.read(32)):
         raise InputError(f"{name} is empty")
-    quirks.refuse_raw(start, name)
+    if quirks.is_raw(start, name):
+        raise InputError(quirks.RAW.format(name))
     cause = "not a JPEG, PNG, WebP, AVIF, HEIC, TIFF, BMP, GIF or PGM/PPM picture"
     for kind in formats_of(start):
         cause = "truncated or damaged" + ", or is a rare kind of TIFF" * (kind == "TIFF")

@@ -18,11 +18,12 @@ from facecue_common.arrays import Image
 from facecue_common.errors import InputError
 from facecue_common.media.pixels import from_pillow, plain
 
-RAW_SUFFIXES = frozenset(
+_RAW_SUFFIXES = frozenset(
     {".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".iiq", ".kdc", ".mef", ".mos"}
     | {".mrw", ".nef", ".nrw", ".orf", ".pef", ".raf", ".rw2", ".rwl", ".sr2", ".srw", ".x3f"}
 )
-_RAW = "{} is a camera's raw file: export it as a JPEG or TIFF"
+_CANONS = (b"CR\2\0", b"crx ")
+RAW = "{} is a camera's raw file: export it as a JPEG or TIFF"
 #: The bits of a TIFF page's type that mark a reduced copy and a mask.
 _NOT_A_PAGE = 0b101
 _JPEG_END = b"\xff\xd9"
@@ -31,17 +32,16 @@ _FILLER = b"".join(b"\x55" * 64 + bytes([0xFF, 0xD0 + n % 8]) for n in range(9))
 _PNG_ESSENTIALS = {b"IHDR", b"PLTE", b"IDAT", b"tRNS", b"eXIf", b"acTL", b"fcTL", b"fdAT", b"IEND"}
 
 
-def refuse_raw(start: bytes, name: object) -> None:
+def is_raw(start: bytes, name: object) -> bool:
     """Most raw files pass for a TIFF of their preview, and Canon's newest for a video."""
-    if PurePath(str(name)).suffix.lower() in RAW_SUFFIXES or start[8:12] in (b"CR\2\0", b"crx "):
-        raise InputError(_RAW.format(name))
+    return PurePath(str(name)).suffix.lower() in _RAW_SUFFIXES or start[8:12] in _CANONS
 
 
 def main_page(image: ImageFile, name: object) -> int:
     """A TIFF may begin with a thumbnail."""
     tags = _tags(image)
     if Tag.DNGVersion in tags or (not _is_page(image) and Tag.SubIFDs in tags):
-        raise InputError(_RAW.format(name))
+        raise InputError(RAW.format(name))
     return image.tell() if _is_page(image) else next(iter(other_pages(image, 0)), 0)
 
 

@@ -1,0 +1,104 @@
+"""Decoding beside OpenCV, and faces lost in awkward video: `files.py decoding` or `clips`."""
+
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from blur import COVERED, Tally
+from facecue import Detector
+from facecue.blur.search import for_blurring
+from facecue.blur.videos import covered_frames
+from facecue_common.boxes import iou
+from facecue_common.media.pictures import read_picture
+from facecue_training.datasets import read_dataset
+from pages import DATA, publish, table
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+import kinds
+from footage import detect, write_clip
+
+#: Pictures that become clips, frames in each, and the pixels that the camera pans a field.
+PICTURES, FRAMES, PAN = 100, 5, 8
+
+
+def decoding(work: Path) -> None:
+    cv2.setNumThreads(1)
+    photos = sorted((DATA / "test" / "fddb" / "images").iterdir())
+    cells = np.array([cv2.resize(cv2.imread(str(photo)), (500, 500)) for photo in photos[:48]])
+    mosaic = cells.reshape(6, 8, 500, 500, 3).swapaxes(1, 2).reshape(3000, 4000, 3)
+    cv2.imwrite(str(work / "a.jpg"), mosaic)
+    cv2.imwrite(str(work / "a.png"), mosaic[:1500, :2000])
+    rows = []
+    for name, paths in [
+        ("JPEG, 12 MP", [work / "a.jpg"] * 11),
+        ("JPEG, 0.15 MP", photos[:300]),
+        ("PNG, 3 MP", [work / "a.png"] * 7),
+    ]:
+        times = [[_cpu(read_picture, path), _cpu(cv2.imread, str(path))] for path in paths]
+        ours, theirs = np.median(times, axis=0) * 1e3
+        rows.append([name, f"{ours:.1f} ms", f"{theirs:.1f} ms", f"{ours / theirs:.2f}"])
+    publish("pictures.md", "decoding", table(["", "facecue", "`cv2.imread`", "ratio"], rows))
+
+
+def _cpu(read, path) -> float:
+    start = time.process_time()
+    read(path)
+    return time.process_time() - start
+
+
+def _fine(_, stream) -> None:
+    stream.cctx.options = kinds.FINE
+
+
+def clips(work: Path) -> None:
+    forms = {
+        "progressive, square pixels": lambda path, f: write_clip(path, f[::2], prepare=_fine),
+        "interlaced": lambda path, f: kinds.interlaced(path, f, "libx264"),
+        "half width, 2:1 pixels": lambda path, f: kinds.squeezed(path, f[::2]),
+    }
+    samples = read_dataset(DATA / "test" / "fddb").samples
+    samples, rows = samples[:: len(samples) // PICTURES][:PICTURES], []
+    for name, write in forms.items():
+        paths = [write(work / f"{n}.mp4", _pan(s)) for n, s in enumerate(samples)]
+        across = 0.5 if "half" in name else 1
+        labels = [
+            (sample.boxes[~sample.ignored] + np.array([2 * PAN * n, 0, 0, 0])) * ([across, 1] * 2)
+            for sample in samples
+            for n in range(FRAMES)
+        ]
+        found = 0
+        for line, faces in zip(detect("--threads", 1, *paths)[1], labels, strict=True):
+            boxes = np.array([face["box"] for face in line["faces"]], float).reshape(-1, 4)
+            found += int((iou(faces, boxes) >= 0.5).any(axis=1).sum())
+        tally = Tally()
+        with Detector(**for_blurring({"threads": 1})) as detector:
+            frames = (f for p in paths for f in covered_frames(detector, str(p), threading.Event()))
+            for (frame, _, boxes), faces in zip(frames, labels, strict=True):
+                tally.add(frame.image.shape, boxes, faces, np.zeros(len(faces), bool))
+        covered = int((np.array(tally.shares) >= COVERED).sum())
+        rows.append([name, len(tally.shares), found, covered])
+    header = ["clips", "faces on all frames", "found by `detect`", "covered by `--blur`"]
+    publish("video.md", "awkward", table(header, rows))
+
+
+def _pan(sample) -> list[np.ndarray]:
+    """Each field of a pan over a picture, which always stays whole."""
+    image, span = read_picture(sample.path), 2 * FRAMES * PAN
+    image = image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
+    height, width = image.shape[:2]
+    return [
+        np.pad(image, ((0, -height % 4), (left, span - left + -width % 4), (0, 0)), "edge")
+        for left in range(0, span, PAN)
+    ]
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2 or sys.argv[1] not in ("decoding", "clips"):
+        sys.exit(__doc__)
+    with tempfile.TemporaryDirectory() as folder:
+        {"decoding": decoding, "clips": clips}[sys.argv[1]](Path(folder))
