@@ -35,9 +35,9 @@ def decoding(work: Path) -> None:
     cv2.imwrite(str(work / "a.png"), mosaic[:1500, :2000])
     rows = []
     for name, paths in [
-        ("JPEG, 12 MP", [work / "a.jpg"] * 11),
+        ("JPEG, 12 MP", [work / "a.jpg"] * 7),
         ("JPEG, 0.15 MP", photos[:300]),
-        ("PNG, 3 MP", [work / "a.png"] * 7),
+        ("PNG, 3 MP", [work / "a.png"] * 5),
     ]:
         times = [[_cpu(read_picture, path), _cpu(cv2.imread, str(path))] for path in paths]
         ours, theirs = np.median(times, axis=0) * 1e3
@@ -46,6 +46,8 @@ def decoding(work: Path) -> None:
 
 
 def _cpu(read, path) -> float:
+    """The second read, so that neither reader pays for the disk."""
+    read(path)
     start = time.process_time()
     read(path)
     return time.process_time() - start

@@ -6,7 +6,7 @@ import ipaddress
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from facecue_common.errors import SettingError
 
@@ -34,6 +34,12 @@ class Endpoint(NamedTuple):
         if not match or int(match[3] or port) > 65535:
             raise SettingError(f"{text!r} is not HOST:PORT; an IPv6 host goes in brackets")
         return cls(match[1] or match[2], int(match[3] or port))
+
+    @classmethod
+    def of(cls, address: tuple[Any, ...]) -> "Endpoint":
+        """From a socket's address, which keeps an IPv6 host's scope in a field of its own."""
+        host, port, *rest = address
+        return cls(f"{host}%{rest[1]}" if rest and rest[1] and "%" not in host else host, port)
 
     @property
     def is_loopback(self) -> bool:

@@ -151,6 +151,16 @@ def test_every_face_is_found_and_every_frame_is_copied(where, detector, caplog, 
         assert hidden_sound(copy) < 0.1 < 0.4 < hidden_sound(path)
 
 
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(
+    ("name", "box"), [("sideways.jpg", (62, 81, 112, 90)), ("turned.png", (52, 46, 53, 42))]
+)
+def test_a_picture_on_its_side_is_searched_with_rotated(where, name, box, mode):
+    status, [line], _ = detect(made(name), "--rotated", *where, *MODES[mode])
+    assert status == 0 and shows(line, box)
+    assert len(list(Path("out").glob("[!.]*"))) == (mode != "detect")
+
+
 def hidden_sound(path):
     """Seconds of sound that a file holds and a player leaves out."""
     with av.open(path) as file:

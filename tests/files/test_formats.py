@@ -109,8 +109,9 @@ def test_encodings(check, rgb, suffix, settings):
 
 
 @pytest.mark.parametrize("suffix", ["gif", "png", "webp", "tif", "mpo", "avif"])
-def test_of_several_frames_the_first_is_read(check, rgb, suffix):
+def test_of_several_frames_the_first_is_read(check, rgb, suffix, caplog):
     check(save(rgb, f"a.{suffix}", save_all=True, append_images=[rgb.rotate(180)]))
+    assert f"only the first of the 2 pages of 'a.{suffix}'" in caplog.text
 
 
 @pytest.mark.parametrize("bits", [10, 12, 16])

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import logging
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,7 @@ import PIL.Image
 from PIL.ExifTags import Base as Tag
 
 from facecue_common.arrays import Image
+from facecue_common.errors import InputError
 from facecue_common.media.pictures import quirks
 from facecue_common.media.pictures.opening import DAMAGE, faults_named, identify
 from facecue_common.media.pixels import check_size, upright
@@ -24,6 +26,8 @@ PICTURE_SUFFIXES = frozenset(
     | {".pbm", ".pgm", ".ppm", ".pnm"}
 )
 _ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")
+
+_log = logging.getLogger(__name__)
 
 
 class PictureFile:
@@ -98,9 +102,14 @@ def open_picture(source: PictureSource) -> Iterator[PictureFile]:
 
 
 def read_picture(source: PictureSource) -> Image:
-    """Decode the main page to upright 8-bit grey or BGR."""
+    """Decode the main page to upright 8-bit grey or BGR, and log that any others are left out."""
     with open_picture(source) as picture:
-        return picture.decode()
+        image = picture.decode()
+        with contextlib.suppress(InputError):
+            if (count := len(picture.pages)) > 1:
+                name = repr(str(source)) if isinstance(source, Path) else "a picture"
+                _log.warning("facecue: read only the first of the %d pages of %s", count, name)
+        return image
 
 
 def picture_size(source: PictureSource) -> tuple[int, int]:
