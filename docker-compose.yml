@@ -68,6 +68,16 @@ services:
       - connection:/connection:ro
     restart: unless-stopped
 
+  # Its folder holds watch.toml, any files of secrets, and the events. See docs/watch.md.
+  watch:
+    <<: *client
+    profiles: [watch]
+    command: [watch, /watch/watch.toml]
+    volumes:
+      - connection:/connection:ro
+      - ${FACECUE_WATCH:-./watch}:/watch
+    restart: unless-stopped
+
 volumes:
   # The private key stays with the server: clients see only the connection string.
   credentials:

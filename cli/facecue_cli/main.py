@@ -18,6 +18,7 @@ from facecue_common.errors import FacecueError
 #: Each is a module with `add_arguments` and `run`, imported only when it is the one asked for.
 COMMANDS = {
     "detect": "find faces in pictures, folders, videos and cameras",
+    "watch": "watch cameras, and report each visit with a snapshot and a clip",
     "serve": "run an attention server",
     "health": "ask whether an attention server is serving",
     "train": "train a model",
@@ -88,7 +89,7 @@ def _prepare_process(arguments: Sequence[str]) -> None:
     atexit.register(gc.freeze)
     # Pillow's remarks name no file; a picture that can't be used gets our own message.
     warnings.filterwarnings("ignore", module=r"PIL\.")
-    if {"detect", "evaluate"} & set(arguments[:1]):
+    if {"detect", "watch", "evaluate"} & set(arguments[:1]):
         # Its matrices are small, and BLAS's idle threads would spin on the workers' cores.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 

@@ -17,13 +17,13 @@ def services(*options):
     return json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[2]))["services"]
 
 
-def test_the_camera_sits_behind_a_profile():
+def test_the_cameras_sit_behind_profiles():
     assert set(services()) == {"server", "client"}
 
 
 def test_each_command_is_one_that_facecue_takes():
-    found = services("--profile=camera")
-    commands = [found[name]["command"] for name in ("server", "client", "camera")]
+    found = services("--profile=*")
+    commands = [found[name]["command"] for name in ("server", "client", "camera", "watch")]
     for command in [*commands, found["server"]["healthcheck"]["test"][2:]]:
         assert _parser(command).parse_args(command).run.__module__ == f"facecue_cli.{command[0]}"
 
@@ -39,7 +39,7 @@ def test_the_health_check_does_not_depend_on_the_published_port(monkeypatch):
 )
 def test_ports_are_published_on_loopback_unless_an_address_is_named(monkeypatch, named, address):
     monkeypatch.setenv("FACECUE_PUBLISH", named)
-    found = services("--profile=camera").values()
+    found = services("--profile=*").values()
     ports = [(p["host_ip"], p["target"]) for service in found for p in service.get("ports", ())]
     assert ports == [(address, 50000), (address, 8080)]
 
@@ -47,7 +47,7 @@ def test_ports_are_published_on_loopback_unless_an_address_is_named(monkeypatch,
 def test_only_the_server_sees_its_key():
     holders = [
         name
-        for name, service in services("--profile=camera").items()
+        for name, service in services("--profile=*").items()
         if any(volume["source"] == "credentials" for volume in service["volumes"])
     ]
     assert holders == ["server"]

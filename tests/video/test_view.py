@@ -2,10 +2,12 @@ import base64
 import re
 import signal
 import time
+import tomllib
 from dataclasses import replace
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -13,11 +15,16 @@ from playwright.sync_api import expect
 
 from cameras import PASSWORD, PATIENCE, HttpCamera, Running, until
 from facecue import Face
+from facecue.sinks.base import Searched
+from facecue.sinks.reports import Result
 from facecue.web.screens import Screen
 from facecue.web.server import ViewServer
 from facecue_common.boxes import iou
 from facecue_common.errors import SettingError
-from footage import walk, write_clip
+from facecue_common.media.footage import Footage, VideoFrame
+from facecue_common.targets import NO_TARGETS
+from footage import scene, walk, write_clip
+from serving import Served
 
 GREEN, PINK, BACKGROUND = (120, 220, 60), (210, 95, 255), (150, 110, 70)
 expect.set_options(timeout=PATIENCE * 1000)
@@ -68,12 +75,74 @@ def test_the_page_shows_each_source_and_its_switches_work(page):
         expect(first.locator("p")).to_contain_text("facecue has stopped")
 
 
-def test_a_file_is_shown_and_its_name_stays_text(page, tmp_path):
+def test_a_file_is_shown_a_broken_one_stays_listed_and_their_names_stay_text(page, tmp_path):
     path = write_clip(tmp_path / "a&amp;b.mp4", walk(50) * 4)
-    with Running(*[path] * 8, "--view") as run:
+    (broken := tmp_path / "c&amp;d.mp4").write_bytes(b"no video")
+    with Running(broken, *[path] * 8, "--view") as run:
         page.goto(address_of(run))
         expect(page.locator("h2")).to_have_text(str(path))
         expect(page.locator(".faces")).to_have_text("1")
+        expect(page.locator(".broken")).to_contain_text(f"{broken} is damaged")
+
+
+def test_a_lost_server_is_named_as_the_cause_and_a_silent_camera_is_not_blamed_on_it(page):
+    with (
+        Served() as server,
+        HttpCamera() as camera,
+        Running(camera.url, "--view", "--server", server.address) as run,
+    ):
+        page.goto(address_of(run))
+        panel = page.locator("section")
+        expect(panel).to_have_attribute("data-status", "playing")
+        server.process.send_signal(signal.SIGSTOP)
+        expect(panel.locator("p")).to_contain_text(re.compile("server is (not answering|lost)"))
+        server.kill()
+        expect(panel.locator("p")).to_contain_text("server is lost")
+        server.start()
+        expect(panel).to_have_attribute("data-status", "playing")
+        camera.state = "silent"
+        expect(panel.locator("p")).to_contain_text(re.compile("source is silent|is down"))
+
+
+def test_a_visit_is_listed_and_a_drawn_area_gives_its_config_lines(page, tmp_path):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    television = [[0.7, 0], [1, 0], [1, 0.4]]
+    with HttpCamera(lambda number: scene((20 + abs(number % 80 - 40), 30))) as camera:
+        (config := tmp_path / "watch.toml").write_text(
+            f'[cameras.door]\nsource = "{camera.url}"\nignore = [{television}]'
+        )
+        with Running(config, "--view", command=["watch"]) as run:
+            page.goto(address_of(run))
+            expect(page.locator("#events .start").last).to_contain_text("doorsomeone came")
+            expect(page.locator("#events img").last).to_have_js_property("naturalWidth", 320)
+            page.get_by_text("Draw an area").click()
+            canvas = page.locator("canvas")
+            box = canvas.bounding_box()
+            zoom = min(box["width"] / 320, box["height"] / 160)
+            corners = [(0.1, 0.2), (0.5, 0.2), (0.3, 0.9)]
+            for x, y in [*corners, (0.9, 0.9)]:
+                across, down = (x - 0.5) * 320 * zoom, (y - 0.5) * 160 * zoom
+                canvas.click(
+                    position={"x": box["width"] / 2 + across, "y": box["height"] / 2 + down}
+                )
+            page.get_by_text("Undo").click()
+            page.locator(".line.ignore button").click()
+            expect(page.locator(".line.ignore button")).to_have_text("Copied")
+            line = page.evaluate("navigator.clipboard.readText()")
+            zone = page.get_by_label("makes it a zone").input_value()
+    kept, drawn = tomllib.loads(line)["ignore"]
+    assert kept == television and np.array(drawn) == pytest.approx(np.array(corners), abs=0.01)
+    assert tomllib.loads(zone) == {"zones": {"zone1": drawn}}
+
+
+def test_the_saliency_of_motion_shows_what_has_moved():
+    screen = Screen({"attention": "motion"})
+    for number, image in enumerate([scene((20, 30)), scene((26, 30))]):
+        frame = VideoFrame(number, 0, 0, av.VideoFrame.from_ndarray(image, "bgr24"), Footage())
+        screen.show(Searched(frame, Result("clip", 320, 160), NO_TARGETS))
+    jpeg = base64.b64decode(screen.describe(-1, True, 0)["saliency"])
+    heat = cv2.resize(cv2.imdecode(np.frombuffer(jpeg, np.uint8), 0), (320, 160))
+    assert heat[:, :130].max() > heat[:, 220:].max() + 50
 
 
 def test_a_silent_camera_and_a_suspended_process_are_marked_with_their_causes(page):

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import threading
 from collections import deque
 from collections.abc import Iterable, Sequence
@@ -9,10 +10,21 @@ from collections.abc import Iterable, Sequence
 from facecue.sinks.outputs import OutputFolder, origin_of
 from facecue.sinks.record import Entry
 from facecue.source import Source
+from facecue_common.errors import SettingError
 
 _log = logging.getLogger(__name__)
 #: The share of the cap that is set aside for the recordings still being written.
 _OPEN_SHARE = 0.2
+_UNITS = {"k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+_LEAST_CAP = 10**6
+
+
+def size_in_bytes(text: str) -> int:
+    """Read a cap as a user writes it."""
+    match = re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?([kmgt])b?", text.lower())
+    if not match or (size := int(float(match[1]) * _UNITS[match[2]])) < _LEAST_CAP:
+        raise SettingError(f"{text!r} is not a size of 1MB or more, such as 500MB")
+    return size
 
 
 class Retention:

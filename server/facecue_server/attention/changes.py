@@ -1,12 +1,14 @@
 """Where a video has changed since attention last looked there."""
 
 import math
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import cv2
 import numpy as np
 
 from facecue_common.arrays import Array, Image
+from facecue_common.polygons import Polygon
 from facecue_common.pyramid import Pyramid
 from facecue_server.attention.anchors import CELL
 from facecue_server.attention.learned import Region
@@ -34,11 +36,14 @@ class Changes:
     Comparing with that, and not with the previous frame, lets slow changes add up.
     """
 
-    def __init__(self, pyramid: Pyramid, octave: int, level: float) -> None:
+    def __init__(
+        self, pyramid: Pyramid, octave: int, level: float, ignore: Sequence[Polygon] = ()
+    ) -> None:
         self._octave = octave
         self._seen = pyramid.octave(octave + _HALVINGS).copy()
         #: The difference that each place must exceed.
         self._bar: Array = np.full(self._seen.shape[:2], _QUIET * level, np.uint8)
+        self._ignored = touched(ignore, self._seen) if ignore else None
 
     def take(
         self, pyramid: Pyramid, level: float, band: tuple[float, float] | None = None
@@ -50,6 +55,8 @@ class Changes:
         """
         now = pyramid.octave(self._octave + _HALVINGS)
         difference = cv2.cvtColor(cv2.absdiff(now, self._seen), cv2.COLOR_BGR2GRAY)
+        if self._ignored is not None:
+            difference[self._ignored] = 0
         difference = cv2.blur(difference, _SQUARE)
         bar = cv2.threshold(self._bar, level, 0, cv2.THRESH_TRUNC)[1]
         changed = cv2.subtract(difference, bar)
@@ -58,6 +65,8 @@ class Changes:
         )
         if band:
             changed[int(band[0] * len(changed)) : math.ceil(band[1] * len(changed))] = 1
+        if self._ignored is not None:
+            changed[self._ignored] = 0
         return [self._region(patch, now) for patch in _patches(changed)]
 
     def _region(self, patch: _Patch, now: Image) -> Region:
@@ -70,6 +79,16 @@ class Changes:
         seen = slice(top // _SHRINK, bottom // _SHRINK), slice(left // _SHRINK, right // _SHRINK)
         self._seen[seen] = now[seen]
         return Region(self._octave, left, top, right, bottom)
+
+
+def touched(polygons: Sequence[Polygon], image: Image) -> Array:
+    """Which of a small picture's pixels lie in the polygons, wholly or in part."""
+    height, width = image.shape[:2]
+    fine = np.zeros((height * _SHRINK, width * _SHRINK), np.uint8)
+    for polygon in polygons:
+        corners = np.array(polygon) * fine.shape[::-1] - 0.5
+        cv2.fillPoly(fine, [corners.round().astype(np.int32)], 255)
+    return cv2.resize(fine, (width, height), interpolation=cv2.INTER_AREA) > 0
 
 
 def _patches(changed: Image) -> list[_Patch]:

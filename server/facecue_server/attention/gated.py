@@ -6,15 +6,16 @@ from collections.abc import Iterable, Iterator
 import cv2
 import numpy as np
 
-from facecue_common.arrays import Image
+from facecue_common.arrays import Array, Image
 from facecue_common.following import Spot
 from facecue_common.frames import AttentionRequest, Frame
+from facecue_common.polygons import inside
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
 from facecue_server.attention.anchors import CELL
 from facecue_server.attention.base import Resources
-from facecue_server.attention.changes import Changes
-from facecue_server.attention.learned import HALO, LearnedAttention, Region, distinct, tiles
+from facecue_server.attention.changes import Changes, touched
+from facecue_server.attention.learned import HALO, Answer, LearnedAttention, Region, distinct, tiles
 from facecue_server.attention.watches import Watches, difference
 
 #: Changes are looked at on every third frame, which bounds how late a new face is reported.
@@ -42,6 +43,9 @@ class GatedAttention(LearnedAttention):
     def __init__(self, request: AttentionRequest, resources: Resources) -> None:
         super().__init__(request, resources)
         self._lowest = self.options["min_saliency"]
+        self._ignore = request.ignore
+        #: The thumbnail's pixels that say nothing of a jolt or a cut: a television has its own.
+        self._unheeded: Array = touched(self._ignore, np.empty(_GLANCE[::-1], np.uint8))
         self._size = (0, 0)
         self._octaves = range(0)
         self._tiles: dict[int, list[Region]] = {}
@@ -60,6 +64,8 @@ class GatedAttention(LearnedAttention):
             return
         pyramid, watches = frame.pyramid.in_colour(True), self._watches
         glance = cv2.resize(pyramid.image, _GLANCE)
+        if self._ignore and not self._unheeded.all():
+            glance[self._unheeded] = glance[~self._unheeded].mean(axis=0)
         stir = 0 if fresh else difference(glance, self._glance)
         jolted = stir > _JOLT * self._stir + 1
         self._glance, self._stir = glance, stir
@@ -76,6 +82,13 @@ class GatedAttention(LearnedAttention):
             self._scan(pyramid)
         if targets := watches.point():
             yield targets
+
+    def answers(self, pyramid: Pyramid, region: Region, halo: int = HALO) -> list[Answer]:
+        """Without those in ignored areas, which would otherwise be followed from frame to frame."""
+        found, (width, height) = super().answers(pyramid, region, halo), self._size
+        if not self._ignore:
+            return found
+        return [row for row in found if not inside(self._ignore, row[0] / width, row[1] / height)]
 
     def _forget(self, frame: Frame) -> None:
         self._size, self._octaves = (frame.width, frame.height), self.octaves(frame)
@@ -115,7 +128,9 @@ class GatedAttention(LearnedAttention):
         self._start_scan()
         # Each octave covers two octaves of face sizes, so every other one will do from here on.
         scanned = {self._octaves[0], *self._octaves[::-2]}
-        self._changes = [Changes(pyramid, octave, self._level) for octave in sorted(scanned)]
+        self._changes = [
+            Changes(pyramid, octave, self._level, self._ignore) for octave in sorted(scanned)
+        ]
         self._watches.doubt(pyramid)
         everything = [tile for parts in self._tiles.values() for tile in parts]
         self._look(pyramid, everything, HALO)

@@ -6,23 +6,33 @@ const style = getComputedStyle(document.documentElement);
 const colour = (name) => style.getPropertyValue(`--${name}`);
 const colourOf = (face) => colour(face.view ?? "frontal");
 
+// Where on the canvas the frame goes.
+export function fitting({ clientWidth, clientHeight }, frame) {
+  const zoom = Math.min(clientWidth / frame.width, clientHeight / frame.height);
+  const [width, height] = [frame.width * zoom, frame.height * zoom];
+  return { zoom, width, height, left: (clientWidth - width) / 2, top: (clientHeight - height) / 2 };
+}
+
 // `frame` is what the server sent, with `picture` and `saliency` decoded. `isOn` reads a switch.
-export function draw(canvas, frame, isOn) {
-  const { clientWidth: width, clientHeight: height } = canvas;
-  canvas.width = width * devicePixelRatio;
-  canvas.height = height * devicePixelRatio;
-  const zoom = Math.min(width / frame.width, height / frame.height);
+// `corners` are those of the area that the user is drawing, if any.
+export function draw(canvas, frame, isOn, corners) {
+  canvas.width = canvas.clientWidth * devicePixelRatio;
+  canvas.height = canvas.clientHeight * devicePixelRatio;
+  const { zoom, left, top } = fitting(canvas, frame);
   const zoomed = (numbers) => numbers.map((n) => n * zoom);
   const size = zoomed([frame.width, frame.height]);
   const pen = canvas.getContext("2d");
   pen.scale(devicePixelRatio, devicePixelRatio);
-  pen.translate((width - size[0]) / 2, (height - size[1]) / 2);
+  pen.translate(left, top);
   pen.drawImage(frame.picture, 0, 0, ...size);
   if (frame.saliency && isOn("saliency")) {
     pen.globalAlpha = 0.6;
     pen.drawImage(frame.saliency, 0, 0, ...size);
     pen.globalAlpha = 1;
   }
+  for (const polygon of frame.ignore ?? []) drawArea(pen, polygon, size, "ignored");
+  for (const [name, polygon] of Object.entries(frame.zones ?? {})) drawArea(pen, polygon, size, "zone", name);
+  if (corners?.length) drawArea(pen, corners, size, "drawn");
   if (isOn("targets")) for (const row of frame.targets) drawTarget(pen, ...zoomed(row));
   if (isOn("boxes")) {
     const faces = frame.faces
@@ -32,6 +42,23 @@ export function draw(canvas, frame, isOn) {
     for (const face of faces) drawFace(pen, face);
     drawLabels(pen, faces, size);
   }
+}
+
+function drawArea(pen, polygon, [width, height], kind, name = "") {
+  const points = polygon.map(([x, y]) => [x * width, y * height]);
+  pen.strokeStyle = pen.fillStyle = colour(kind);
+  pen.lineWidth = 2;
+  pen.beginPath();
+  for (const point of points) pen.lineTo(...point);
+  pen.closePath();
+  pen.stroke();
+  pen.globalAlpha = kind === "zone" ? 0.08 : 0.3;
+  pen.fill("evenodd");
+  pen.globalAlpha = 1;
+  if (kind === "drawn") for (const [x, y] of points) pen.fillRect(x - 4, y - 4, 8, 8);
+  const [x, y] = points.reduce((best, point) => (point[0] + point[1] < best[0] + best[1] ? point : best));
+  pen.font = "600 13px system-ui, sans-serif";
+  pen.fillText(name, x + 6, y + 17);
 }
 
 function drawTarget(pen, x, y, size) {

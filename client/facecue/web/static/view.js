@@ -1,8 +1,10 @@
 // Each source asks for its next frame only when it has drawn the last, so the page never lags.
 
+import { AreaEditor } from "./areas.js";
 import { draw } from "./drawing.js";
+import { showEvents } from "./events.js";
 
-// In milliseconds. The server answers within 500, even when it has nothing new.
+// In milliseconds. The server answers within 300, even when it has nothing new.
 const STALE = 1500, UNANSWERED = 900, GIVE_UP = 10_000, RETRY = 500, CHECK = 200;
 const MESSAGES = { waiting: "Waiting for a picture", ended: "Ended" };
 const isOn = (id) => document.getElementById(id).checked;
@@ -37,6 +39,7 @@ class Panel {
   // On this page's clock: when the frame arrived, and since when a request has been open.
   arrived = 0;
   asked = Infinity;
+  editor = new AreaEditor(this);
 
   constructor(source) {
     document.querySelector("main").append(this.element);
@@ -73,10 +76,11 @@ class Panel {
     }
     [this.state, this.arrived] = [state, arrived];
     this.write("h2", state.name);
+    this.write(".broken", (state.broken ?? []).join("\n"));
   }
 
   draw() {
-    if (this.frame) draw(this.canvas, this.frame, isOn);
+    if (this.frame) draw(this.canvas, this.frame, isOn, this.editor.corners);
   }
 
   status() {
@@ -85,7 +89,7 @@ class Panel {
     if (this.trouble && status !== "ended") return ["gone", this.trouble];
     if (status !== "playing") return [status, message || MESSAGES[status] || ""];
     if (now - this.arrived < STALE) return [status, ""];
-    let cause = message || "the source is silent, or detection is held up";
+    let cause = message || "no newer one has come";
     if (now - this.asked > UNANSWERED) cause = "facecue is not answering";
     return ["stale", `This picture is ${Math.round((now - this.arrived) / 1000)} s old: ${cause}`];
   }
@@ -101,7 +105,7 @@ class Panel {
       skipped: frame?.skipped,
     };
     for (const [name, value] of Object.entries(figures)) this.write(`.${name}`, value ?? "–");
-    this.write("p", message);
+    this.write(".stage p", message);
     this.element.dataset.status = status;
   }
 
@@ -115,3 +119,8 @@ class Panel {
 let count;
 while ((count = (await ask("screens")).value) === undefined) await pause(RETRY);
 for (let source = 0; source < count; source++) new Panel(source);
+for (let after = 0; ; await pause(RETRY)) {
+  const { value: events = [] } = await ask(`events?after=${after}`);
+  showEvents(events);
+  after = events.at(-1)?.number ?? after;
+}

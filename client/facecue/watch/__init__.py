@@ -1,0 +1,1 @@
+"""Always-on cameras: a config file, the events that it asks for, and their delivery."""
