@@ -1,9 +1,12 @@
 """The one result type."""
 
+import cmath
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, TypeAlias
+
+from facecue_common.landmarks import across
 
 View: TypeAlias = Literal["frontal", "half-profile", "profile"]
 VIEWS: tuple[View, ...] = ("frontal", "half-profile", "profile")
@@ -34,12 +37,14 @@ class Face:
         x, y, width, height = self.box
         return x, y, x + width, y + height
 
-    def scaled(self, across: float, down: float) -> "Face":
+    def scaled(self, wider: float, higher: float) -> "Face":
         """The same face in a picture stretched by these factors. Its angles stay as they are."""
         left, top, right, bottom = self.xyxy
-        x, y = int(left * across), int(top * down)
-        box = x, y, max(round(right * across) - x, 1), max(round(bottom * down) - y, 1)
-        points = self.landmarks and rounded((x * across, y * down) for x, y in self.landmarks)
+        x, y = int(left * wider), int(top * higher)
+        box = x, y, max(round(right * wider) - x, 1), max(round(bottom * higher) - y, 1)
+        points = self.landmarks and tuple(
+            (round(x * wider, 1), round(y * higher, 1)) for x, y in self.landmarks
+        )
         return replace(self, box=box, landmarks=points)
 
     def to_record(self) -> dict[str, Any]:
@@ -59,14 +64,10 @@ def _frozen(value: Any) -> Any:
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
-def rounded(points: Iterable[Sequence[float]]) -> tuple[Point, ...]:
-    """Landmarks as users see them: to a tenth of a pixel."""
-    return tuple([(round(x * 10) / 10, round(y * 10) / 10) for x, y in points])
-
-
-def in_degrees(radians: float) -> float:
-    """An angle as users see it: to a tenth of a degree, from -180 to 180."""
-    return round(math.degrees(math.remainder(radians, math.tau)) * 10) / 10
+def landmarks_and_roll(points: Sequence[complex]) -> tuple[tuple[Point, ...], float]:
+    """Five points given as x + iy, as users see them: to a tenth of a pixel, and of a degree."""
+    landmarks = tuple([(round(p.real * 10) / 10, round(p.imag * 10) / 10) for p in points])
+    return landmarks, round(math.degrees(cmath.phase(across(points))) * 10) / 10
 
 
 def view_of(yaw: float) -> View:

@@ -10,7 +10,7 @@ from functools import cache
 from itertools import tee
 from pathlib import Path
 
-from facecue.face import VIEWS, Face, in_degrees, rounded, view_of
+from facecue.face import VIEWS, Face, landmarks_and_roll, view_of
 from facecue.link.base import Link, Server, Stream
 from facecue.link.embedded import EmbeddedLink, attention_class, options_of
 from facecue.profiles.base import Detections, SearchSettings
@@ -163,9 +163,7 @@ class Pipeline:
                 view = VIEWS[int(found.views[index])]
             points = roll = None
             if found.landmarks is not None:
-                points = rounded(found.landmarks[index].tolist())
-            if found.rolls is not None:
-                roll = in_degrees(found.rolls[index])
+                points, roll = landmarks_and_roll(found.landmarks[index].tolist())
             box = left, top, right - left, bottom - top
             faces.append(Face(box, score, view, yaw, None, points, roll))
         return faces

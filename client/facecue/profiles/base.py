@@ -38,9 +38,8 @@ class Detections:
     yaws: Array | None = None
     #: (n,) indices into `VIEWS`, if the profile names views other than by their yaw.
     views: Array | None = None
-    #: (n, 5, 2) points, and (n,) radians clockwise, if the profile gives them.
+    #: (n, 5) points as x + iy, if the profile gives them.
     landmarks: Array | None = None
-    rolls: Array | None = None
 
 
 NO_DETECTIONS = Detections(np.empty((0, 4)), np.empty(0))

@@ -12,7 +12,6 @@ from facecue.stats import Stats
 from facecue_common.arrays import Array
 from facecue_common.boxes import merge
 from facecue_common.errors import ServerError
-from facecue_common.landmarks import rolls_of
 from facecue_common.model_files import Model
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
@@ -84,20 +83,16 @@ class NeuralProfile(Profile):
             return NO_DETECTIONS
         boxes = np.array(boxes_of(targets, readings))
         kept = alive.take(merge(boxes.take(alive, 0), ranks.take(alive)))
-        rows, readings = targets.rows.take(kept, 0).astype(float), readings.take(kept, 0)
-        rolls, landmarks = targets.rolls.take(kept).astype(float), None
+        readings, yaws, landmarks = readings.take(kept, 0), None, None
+        if "yaw" in self._gives:
+            yaws = np.maximum(np.minimum(readings[:, YAW], 90), -90)
         if "landmarks" in self._gives:
-            points = np.ascontiguousarray(readings[:, LANDMARKS]).view(complex)
-            points = points * (rows[:, 2] * np.exp(1j * rolls))[:, None]
-            landmarks = points.view(float).reshape(-1, 5, 2) + rows[:, None, :2]
-            rolls = rolls_of(landmarks)
-        return Detections(
-            boxes.take(kept, 0),
-            probability(ranks.take(kept)),
-            np.maximum(np.minimum(readings[:, YAW], 90), -90) if "yaw" in self._gives else None,
-            landmarks=landmarks,
-            rolls=rolls,
-        )
+            rows = targets.rows.take(kept, 0).astype(float)
+            axes = rows[:, 2] * np.exp(1j * targets.rolls.take(kept).astype(float))
+            landmarks = readings[:, LANDMARKS].view(complex) * axes[:, None] + rows[:, :2].view(
+                complex
+            )
+        return Detections(boxes.take(kept, 0), probability(ranks.take(kept)), yaws, None, landmarks)
 
 
 def boxes_of(targets: Targets, readings: Array) -> list[tuple[float, float, float, float]]:

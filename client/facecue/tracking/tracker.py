@@ -1,13 +1,11 @@
 """Giving each face a number that follows it from frame to frame, and a steady box."""
 
-import cmath
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from facecue.face import Face, in_degrees, rounded
+from facecue.face import Face, landmarks_and_roll
 from facecue_common.following import Spot, pair_up
-from facecue_common.landmarks import across
 
 #: A track ends when its face has been missing for more than this many frames.
 PATIENCE = 30
@@ -56,8 +54,7 @@ class _Track:
         away = sum(map(abs, moves)) / len(moves)
         gain = min(max(away / (_POINT_LEAP * self.spot[2]), _LEAST_POINT_GAIN), 1)
         self.points = [old + gain * move for old, move in zip(self.points, moves, strict=True)]
-        landmarks = rounded([(point.real, point.imag) for point in self.points])
-        roll = in_degrees(cmath.phase(across(self.points)))
+        landmarks, roll = landmarks_and_roll(self.points)
         return replace(face, box=self.box, track=self.number, landmarks=landmarks, roll=roll)
 
     def _steady_box(self, box: tuple[int, int, int, int]) -> None:
