@@ -21,6 +21,10 @@ Guess: TypeAlias = tuple[float, float, float, float, float]
 
 #: Windows that go through a network at once: more would leave the cache.
 _BATCH_PIXELS = 100_000
+#: The glance's logit adds this much to the saliency: together they rank better than either.
+_GLANCE_SHARE = 0.5
+#: The saliency of a method that gives no sizes says little of faces, so this stands in for it.
+_WEAK = -1.0
 #: After the glance, two guesses that overlap more than this are of one face.
 _OVERLAP = 0.5
 #: Around a target without a size: the ratio between sizes tried, the step between windows as a
@@ -69,10 +73,10 @@ class Glance:
 
     def _corrected(self, guesses: Sequence[Guess], levels: Iterator[list[int]]) -> list[Guess]:
         offsets, kept = self._offsets, []
-        for (x, y, size, roll, _), (level, dx, dy, wide, high, turn) in zip(
+        for (x, y, size, roll, prior), (level, dx, dy, wide, high, turn) in zip(
             guesses, levels, strict=False
         ):
-            if (logit := self._logits[level]) >= self._floor:
+            if (logit := prior + _GLANCE_SHARE * self._logits[level]) >= self._floor:
                 cos, sin = size * math.cos(roll), size * math.sin(roll)
                 x += cos * offsets[dx] - sin * offsets[dy]
                 y += sin * offsets[dx] + cos * offsets[dy]
@@ -101,7 +105,7 @@ def guesses_at(targets: Targets, picture: Pyramid, min_face: float, max_face: fl
             for row in _steps(y, reach or max(_REACH, step), step, picture.height)
             for column in _steps(x, reach or max(_REACH, step), step, picture.width)
         }
-        guesses += [(column * step, row * step, size, roll, 0) for column, row, roll in cells]
+        guesses += [(column * step, row * step, size, roll, _WEAK) for column, row, roll in cells]
         size *= _SIZE_STEP
     return guesses
 

@@ -12,7 +12,7 @@ from facecue.profiles.names import profile_class
 from facecue_common.errors import InputError, SettingError
 from facecue_common.extras import require_extra
 from facecue_common.model_files import Model, check_destination, save_model
-from facecue_training.datasets import Dataset, Sample, read_dataset
+from facecue_training.datasets import Dataset, Sample, read_datasets
 from facecue_training.neural.designs import DESIGNS
 from facecue_training.scoring import FALSE, Judged
 
@@ -49,9 +49,8 @@ def train(profile: str, job: TrainingJob, out: Path) -> Model:
         raise SettingError("--backbone takes a file, and serves to train `accurate` from scratch")
     check_destination(out)
     _check_writable(out)
-    datasets = []
-    for path in job.data:
-        datasets.append(dataset := read_dataset(path, job.face_classes))
+    datasets = read_datasets(job.data, job.face_classes)
+    for path, dataset in zip(job.data, datasets, strict=True):
         job.say(f"{path}: {dataset.describe()}")
         if not job.trust_labels:
             _check_labels(path, dataset)

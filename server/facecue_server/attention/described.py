@@ -17,9 +17,9 @@ _ENOUGH = 32
 
 
 class DescribedAttention(Attention):
-    """A target's saliency is the glance's logit, and its description the close look's features."""
+    """A target's saliency includes the glance's verdict, and the close look describes it."""
 
-    OPTIONS: ClassVar[Mapping[str, Option]] = {"min_glance": Option(-3, -8, 8)}
+    OPTIONS: ClassVar[Mapping[str, Option]] = {"min_glance": Option(-2, -8, 8)}
 
     def __init__(self, method: Attention, request: AttentionRequest, resources: Resources) -> None:
         glance, look = resources.network(request.glance), resources.network(request.look)

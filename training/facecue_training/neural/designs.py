@@ -83,7 +83,7 @@ DESIGNS = {
         _GLANCE,
         _SMALL_LOOK,
         0.15,
-        _floors(-2, -3),
+        _floors(-1.75, -1.8),
         _options(48_000, 16_000, 30_000, 0.35),
     ),
     "accurate": Design(
@@ -91,7 +91,7 @@ DESIGNS = {
         _GLANCE,
         _LARGE_LOOK,
         0.4,
-        _floors(-2.5, -3),
+        _floors(-2.25, -2.1),
         _options(32_000, 13_000, 9_000, 0.25),
     ),
 }

@@ -20,7 +20,7 @@ from facecue_server.windows import WindowNetwork
 from facecue_training.datasets import Sample
 
 #: A box shows a face from this IoU up, and none below the second.
-_FACE_IOU, _FALSE_IOU = 0.45, 0.22
+_FACE_IOU, _FALSE_IOU = 0.45, 0.2
 
 
 @dataclass(frozen=True)

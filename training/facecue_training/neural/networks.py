@@ -25,7 +25,7 @@ from facecue_training.neural.window_task import GlanceTask, LookTask
 from facecue_training.recipes import TrainingJob
 
 #: False targets are gathered down to these logits, which are lower than those used in detection.
-_SALIENCY_FLOOR, _GLANCE_FLOOR = -3, -5
+_SALIENCY_FLOOR, _GLANCE_FLOOR = -3, -5.5
 
 
 def learn_networks(

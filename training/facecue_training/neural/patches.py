@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from facecue.profiles.classifiers import probability
 from facecue_common.arrays import Array
 from facecue_common.boxes import centres_of, iou, sizes_of
 from facecue_common.landmarks import rolls_of
@@ -17,6 +18,7 @@ from facecue_training.neural.corpus import Corpus
 from facecue_training.neural.designs import WindowDesign
 from facecue_training.neural.examples import clear_of_faces, squares_of, varied
 
+TARGET = np.dtype([("centre", float, 2), ("size", float), ("roll", float)])
 #: A face's place in its patch and what is known of it. Angles are in radians, but yaw in degrees.
 FACE = np.dtype(
     [
@@ -28,18 +30,23 @@ FACE = np.dtype(
         # Whether the labels give a yaw beside keypoints, which means that a model made both.
         ("estimated", bool),
         ("weight", float),
+        # Where windows are cut: on the face itself or, if `astray`, on a target that fits it badly.
+        ("target", TARGET),
+        ("astray", bool),
     ]
 )
-FALSE_TARGET = np.dtype([("centre", float, 2), ("size", float), ("roll", float)])
 
 #: A patch is this many windows wide, to leave room for shifts and turns.
 _FACE_MARGIN, _FALSE_MARGIN = 1.55, 1.25
 #: A picture gives its strongest false targets: one for so many pixels, and no more than this.
-_PIXELS_A_TARGET, _MOST_TARGETS = 40_000, 16
+_PIXELS_A_TARGET, _MOST_TARGETS = 60_000, 14
 #: Pictures without faces give more, from this many variations of each.
 _VARIATIONS = 3
-#: A face that no target overlaps this much will seldom be seen in use, so it counts for less.
-_REACHED, _UNREACHED_WEIGHT = 0.35, 0.3
+#: A target tells a face's roll from this IoU up.
+_REACHED = 0.35
+#: Between these IoUs a target has gone astray. The networks must learn to bring it back or, if they
+#: can't, to doubt it, and random shifts teach neither: real targets stray in their own ways.
+_ASTRAY = 0.2, 0.55
 #: Past this roll a labelled box no longer shows the face's proportions, and the usual ones serve.
 _TILTED, _USUAL_ASPECT = math.radians(25), 1.28
 
@@ -65,8 +72,12 @@ def cut_patches(
         first += len(weights)
         targets = point(picture)
         for face in _faces(sample, weights, targets):
-            size = math.sqrt(face["sides"].prod())
-            patch, corner, zoom = _cut(picture, face["centre"], size, design, _FACE_MARGIN)
+            target, margin = face["target"], _FALSE_MARGIN if face["astray"] else _FACE_MARGIN
+            patch, corner, zoom = _cut(picture, target["centre"], target["size"], design, margin)
+            target["centre"], target["size"] = (
+                target["centre"] * zoom - corner,
+                target["size"] * zoom,
+            )
             face["centre"] = face["centre"] * zoom - corner
             face["landmarks"] = face["landmarks"] * zoom - corner
             face["sides"] *= zoom
@@ -85,13 +96,14 @@ def cut_patches(
                 patch, corner, zoom = _cut(picture, centre, size, design, _FALSE_MARGIN)
                 false.append((centre * zoom - corner, size * zoom, roll))
                 false_pictures.append(patch)
-    return Patches(
-        np.array(faces, FACE), face_pictures, np.array(false, FALSE_TARGET), false_pictures
-    )
+    return Patches(np.array(faces, FACE), face_pictures, np.array(false, TARGET), false_pictures)
 
 
 def _faces(sample: Sample, weights: Array, targets: Targets) -> Array:
-    """The picture's faces. Where the labels give no roll, it is that of the nearest target."""
+    """The picture's faces, and once more each face for each target that has strayed from it.
+
+    Where the labels give no roll, it is that of the nearest target.
+    """
     faces = np.zeros(len(weights), FACE)
     overlaps = np.pad(iou(sample.boxes, squares_of(targets)), ((0, 0), (0, 1)))
     reached = overlaps.max(axis=1) >= _REACHED
@@ -102,8 +114,18 @@ def _faces(sample: Sample, weights: Array, targets: Targets) -> Array:
     faces["sides"] = np.where(np.abs(faces["roll"])[:, None] > _TILTED, usual, sample.boxes[:, 2:])
     faces["centre"], faces["landmarks"] = centres_of(sample.boxes), sample.landmarks
     faces["yaw"], faces["estimated"] = sample.yaws, sample.yaw_estimated
-    faces["weight"] = weights * np.where(reached, 1, _UNREACHED_WEIGHT)
-    return faces[weights > 0]
+    faces["weight"], own = weights, faces["target"]
+    own["centre"], own["size"], own["roll"] = faces["centre"], sizes_of(sample.boxes), faces["roll"]
+    if len(faces):
+        best = overlaps[:, :-1].max(axis=0)
+        strays = (best > _ASTRAY[0]) & (best < _ASTRAY[1])
+        again, targets = faces[overlaps[:, :-1].argmax(axis=0)[strays]], targets[strays]
+        own, again["astray"] = again["target"], True
+        own["centre"], own["size"], own["roll"] = targets.centres, targets.sizes, targets.rolls
+        # Weak targets are many, and seldom get this far in use.
+        again["weight"] *= probability(targets.saliencies + 2)
+        faces = np.concatenate([faces, again[np.argsort(-again["weight"])[:_MOST_TARGETS]]])
+    return faces[faces["weight"] > 0]
 
 
 def _cut(

@@ -31,6 +31,8 @@ _FACES, _OVERTURNED, _FALSE = 60, 3, 65
 _HARDNESS, _UNSEEN = (0.015, 0.4), 0.1
 #: The other windows are shown as they are: many faces are hard enough.
 _SPOILT_SHARE = 0.6
+#: Targets that fit their faces badly make at least this share of the faces.
+_ASTRAY_SHARE = 0.36
 #: A pretrained network learns slowly, so as to keep what it knows.
 _PRETRAINED_RATE = 5e-4
 _YAW_UNIT = 45
@@ -75,7 +77,8 @@ class WindowTask(Task):
         if design.resnet and backbone:
             self.rate = _PRETRAINED_RATE
         self.mistakes = np.full(len(patches.false), _UNSEEN, np.float32)
-        self._face_odds = np.cumsum(self._weights(patches.faces))
+        weights = _with_share(patches.faces["weight"], patches.faces["astray"], _ASTRAY_SHARE)
+        self._face_odds = np.cumsum(self._favoured(weights, patches.faces))
 
     def start_round(self, number: int, rng: np.random.Generator) -> None:
         self._false_odds = np.cumsum(self.mistakes.clip(*_HARDNESS), dtype=float)
@@ -104,8 +107,8 @@ class WindowTask(Task):
         views = np.vstack([self._batch(rng)[-1] for _ in range(6)])
         return views, {"side": self._design.side, "context": self._design.context}
 
-    def _weights(self, faces: Array) -> Array:
-        return faces["weight"]
+    def _favoured(self, weights: Array, faces: Array) -> Array:
+        return weights
 
     @abstractmethod
     def _window_rolls(self, rolls: Array, rng: np.random.Generator) -> Array:
@@ -122,14 +125,14 @@ class WindowTask(Task):
         wrong = draw(self._false_odds, _FALSE, rng)
         faces, false = patches.faces[chosen], patches.false[wrong]
         spots = spots_in(np.append(chosen, wrong), rng)
-        spots["centre"] = np.concatenate([faces["centre"], false["centre"]])
-        spots["size"] = np.append(np.sqrt(faces["sides"].prod(axis=1)), false["size"])
-        spots["roll"] = self._window_rolls(np.append(faces["roll"], false["roll"]), rng)
+        targets = np.concatenate([faces["target"], false])
+        spots["centre"], spots["size"] = targets["centre"], targets["size"]
+        spots["roll"] = self._window_rolls(targets["roll"], rng)
         spots["roll"][_FACES:-_FALSE] += np.pi + rng.uniform(-1, 1, _OVERTURNED)
 
         count, nominal = len(spots), side / self._design.context
         strays = rng.choice(self.STRAYS, count)
-        strays[-_FALSE:] = self.STRAYS[0]
+        strays[np.append(faces["astray"], np.ones(_FALSE, bool))] = self.STRAYS[0]
         sizes = nominal * np.exp(strays[:, 1] * rng.normal(size=count).clip(-2.2, 2.2))
         shifts = strays[:, :1] * rng.normal(size=(count, 2)).clip(-2.2, 2.2)
         places = side / 2 + nominal * shifts
@@ -150,12 +153,13 @@ class WindowTask(Task):
 
         faces, matrices, mirrors = faces[:_FACES], matrices[:_FACES], spots["mirror"][:_FACES]
         sides = faces["sides"] / np.linalg.norm(matrices[..., :2], axis=1)
-        boxes = np.column_stack([shifts[:_FACES], np.log(sides / nominal)])
-        points = faces["landmarks"] - matrices[:, None, :, 2]
-        points = points @ np.linalg.inv(matrices[..., :2]).transpose(0, 2, 1)
+        points = np.concatenate([faces["landmarks"], faces["centre"][:, None]], axis=1)
+        points = (points - matrices[:, None, :, 2]) @ np.linalg.inv(matrices[..., :2]).mT
+        points, centres = np.split((points - side / 2) / nominal, [5], axis=1)
+        boxes = np.column_stack([centres[:, 0], np.log(sides / nominal)])
         points = np.where(mirrors[:, None, None] < 0, points[:, MIRRORED], points)
         rolls = mirrors * (faces["roll"] - spots["roll"][:_FACES])
-        truth = Truth(faces, _tensor(boxes), (points - side / 2) / nominal, rolls, mirrors)
+        truth = Truth(faces, _tensor(boxes), points, rolls, mirrors)
         return truth, wrong, views
 
 
@@ -189,9 +193,9 @@ class LookTask(WindowTask):
     """The close look, upright on the glance's box. After the box: its IoU, yaw and landmarks."""
 
     OUTPUTS = 17
-    STRAYS = np.array([(0.035, 0.06), (0.05, 0.09), (0.08, 0.13), (0.15, 0.2)])
+    STRAYS = np.array([(0.035, 0.06), (0.05, 0.09), (0.08, 0.13), (0.14, 0.22)])
     #: Faces with landmarks that people placed make at least this share of a batch's faces.
-    _MARKED_SHARE = 0.36
+    _MARKED_SHARE = 0.3
 
     def export(self, seed: int) -> dict[str, Part]:
         """The head's logit is left out: the FLD and the SVM take its place."""
@@ -210,11 +214,9 @@ class LookTask(WindowTask):
             "pose": replace(pose, settings={"gives": gives}),
         }
 
-    def _weights(self, faces: Array) -> Array:
-        marked = ~np.isnan(rolls_of(faces["landmarks"])) & ~faces["estimated"]
-        weights, share = faces["weight"], self._MARKED_SHARE
-        boost = share / (1 - share) * weights[~marked].sum() / max(weights[marked].sum(), 1e-9)
-        return weights * np.where(marked, max(boost, 1), 1)
+    def _favoured(self, weights: Array, faces: Array) -> Array:
+        marked = ~np.isnan(rolls_of(faces["landmarks"])) & ~faces["estimated"] & ~faces["astray"]
+        return _with_share(weights, marked, self._MARKED_SHARE)
 
     def _window_rolls(self, rolls: Array, rng: np.random.Generator) -> Array:
         return rolls + rng.normal(0, rng.choice((0.09, 0.28), len(rolls), p=(0.8, 0.2)))
@@ -224,12 +226,20 @@ class LookTask(WindowTask):
         points = truth.landmarks.reshape(-1, 10)
         # Small faces' points are placed coarsely.
         trust = (np.sqrt(truth.faces["sides"].prod(axis=1)) / 22).clip(0.3, 1)
-        trust = (trust * np.where(estimated, 0.08, 1))[:, None] * ~np.isnan(points)
+        trust = (trust * np.where(estimated | truth.faces["astray"], 0.08, 1))[:, None] * ~np.isnan(
+            points
+        )
         return {
             "quality": 1.5 * functional.mse_loss(outputs[:, 0], overlaps - 0.75),
             "yaw": 0.15 * _yaw_loss(outputs[:, 1], truth),
             "landmarks": 11 * _weighted_l1(outputs[:, 2:], points, trust, 0.005),
         }
+
+
+def _with_share(weights: Array, some: Array, share: float) -> Array:
+    """The weights with those of `some` raised, if need be, to make this share of the whole."""
+    boost = share / (1 - share) * weights[~some].sum() / max(weights[some].sum(), 1e-9)
+    return weights * np.where(some, max(boost, 1), 1)
 
 
 def _yaw_loss(predicted: Tensor, truth: Truth) -> Tensor:
