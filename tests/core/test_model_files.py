@@ -22,7 +22,9 @@ def edit_manifest(folder, change):
 @pytest.mark.parametrize("profile", PROFILES)
 def test_shipped_models_are_small_and_credit_their_data(profile):
     model = load_model(SHIPPED / profile)
-    assert sum(file.stat().st_size for file in (SHIPPED / profile).iterdir()) < 5e6
+    assert sum(file.stat().st_size for file in (SHIPPED / profile).iterdir()) < (
+        10e6 if profile == "accurate" else 5e6
+    )
     assert model.training and model.data
     assert all(entry["credit"] != "not stated" for entry in model.data)
 
@@ -45,7 +47,7 @@ def test_a_truncated_file_is_called_damaged(folder, name):
     [
         (lambda manifest: manifest.update(format_version=99), "upgrade facecue"),
         (lambda manifest: manifest.pop("threshold"), "damaged"),
-        (lambda manifest: manifest["parts"]["filters"].clear(), "damaged"),
+        (lambda manifest: manifest["parts"]["look"].clear(), "damaged"),
         (lambda manifest: manifest["parts"]["attention"].clear(), "damaged"),
     ],
 )

@@ -7,7 +7,7 @@ import pytest
 
 from facecue import Detector, InputError, SettingError
 from facecue_common.graphs import Graph
-from facecue_common.model_files import SHIPPED, load_model
+from facecue_common.model_files import NETWORK_PROFILES, SHIPPED, load_model
 from facecue_training.credits import credits_for
 from facecue_training.datasets import read_dataset
 from facecue_training.recipes import TrainingJob, train
@@ -134,12 +134,13 @@ def test_a_refit_keeps_the_networks_and_the_faces(portraits, astronaut, tmp_path
     assert overlap(face.box, ASTRONAUT_FACE) > 0.6
 
 
-@pytest.mark.parametrize("name", ["attention", "filters"])
-def test_shipped_weights_cannot_overflow_on_processors_without_vnni(name):
+@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("profile", NETWORK_PROFILES)
+def test_shipped_weights_cannot_overflow_on_processors_without_vnni(profile, name):
     """Those add two products of a level and a weight in 16 bits."""
     import onnx
 
-    graph = onnx.load_from_string(load_model(SHIPPED / "fast").parts[name].graph).graph
+    graph = onnx.load_from_string(load_model(SHIPPED / profile).parts[name].graph).graph
     constants = [onnx.numpy_helper.to_array(constant) for constant in graph.initializer]
     largest = max(int(np.abs(kernel).max()) for kernel in constants if kernel.ndim == 4)
     assert 0 < 2 * 255 * largest < 2**15
