@@ -6,8 +6,7 @@ import logging
 import os
 import re
 import secrets
-import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from facecue_common.atomic import atomically
 from facecue_common.connection import CERTIFICATE_NAME, TOKEN, fingerprint
 from facecue_common.errors import ServerError
 
@@ -38,8 +38,14 @@ class Identity:
 
 
 def default_folder() -> Path:
-    settings = os.environ.get("XDG_CONFIG_HOME") or os.environ.get("APPDATA")
-    return (Path(settings) if settings else Path.home() / ".config") / "facecue"
+    """The system's place for settings, unless credentials are already where Linux has them."""
+    from platformdirs import user_config_path
+    from platformdirs.unix import Unix
+
+    as_on_linux = Unix("facecue").user_config_path
+    if (as_on_linux / "token").exists():
+        return as_on_linux
+    return user_config_path("facecue", appauthor=False, roaming=True)
 
 
 def kept_token(folder: Path) -> str:
@@ -90,15 +96,22 @@ def own_identity(certificate_file: Path, key_file: Path) -> Identity:
 
 
 def write_private(path: Path, text: str) -> None:
-    with _draft(path, text.encode()) as draft:
-        draft.replace(path)
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    with atomically(path) as draft:
+        _create(draft, text.encode())
 
 
 def _kept(path: Path, make: Callable[[], bytes]) -> bytes:
     """A file's content, made if there is none. Servers that start together end up with the same."""
     if not path.exists():
-        with _draft(path, make()) as draft, contextlib.suppress(FileExistsError):
-            os.link(draft, path)
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        with atomically(path) as draft:
+            _create(draft, make())
+            # Unlike the renaming that follows, a link does not replace what another has made.
+            with contextlib.suppress(FileExistsError):
+                os.link(draft, path)
+            draft.unlink()
+            os.link(path, draft)
     elif os.name == "posix" and path.stat().st_mode & 0o077:
         try:
             path.chmod(0o600)
@@ -107,19 +120,12 @@ def _kept(path: Path, make: Callable[[], bytes]) -> bytes:
     return path.read_bytes()
 
 
-@contextlib.contextmanager
-def _draft(path: Path, content: bytes) -> Iterator[Path]:
-    """A whole file beside `path`, which only its owner has ever been able to read."""
-    path.parent.mkdir(0o700, parents=True, exist_ok=True)
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(descriptor)
-        yield Path(name)
-    finally:
-        Path(name).unlink(missing_ok=True)
+def _create(path: Path, content: bytes) -> None:
+    """A new file, which only its owner has ever been able to read."""
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def _new_key() -> bytes:
