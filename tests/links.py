@@ -23,6 +23,8 @@ class Relay:
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
         self.sent = bytearray()
+        #: How fast that is passed on.
+        self.bytes_a_second = float("inf")
         self._sockets = []
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -35,21 +37,25 @@ class Relay:
         _shut(self._listener)
         self.cut()
 
+    def _note(self, data):
+        self.sent += data
+        time.sleep(len(data) / self.bytes_a_second)
+
     def _accept(self):
         with self._listener, contextlib.suppress(OSError):
             while True:
                 client, _ = self._listener.accept()
                 server = socket.create_connection(self._target)
                 self._sockets += [client, server]
-                for way in (client, server, self.sent), (server, client, bytearray()):
+                for way in (client, server, self._note), (server, client, len):
                     way[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     threading.Thread(target=_pump, args=way, daemon=True).start()
 
 
-def _pump(source, sink, record):
+def _pump(source, sink, note):
     with source, contextlib.suppress(OSError):
         while data := source.recv(1 << 16):
-            record += data
+            note(data)
             sink.sendall(data)
     _shut(sink)
 

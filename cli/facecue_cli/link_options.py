@@ -33,7 +33,8 @@ def add_link_options(parser: argparse.ArgumentParser) -> None:
         "--compression",
         choices=get_args(Compression),
         default=Server.compression,
-        help="how pictures travel (default: lossy, but mostly none on loopback)",
+        help="how pictures travel (default: JPEG, H.264 and HEVC as they are, and the rest lossy, "
+        "but mostly none on loopback)",
     )
     add(
         "--give-up-after",

@@ -1,32 +1,31 @@
 """The public entry point."""
 
 import contextlib
-import logging
 import os
 import threading
 import weakref
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import cv2
 
 from facecue.face import Face
-from facecue.inputs import as_image, check_many, detached, from_rgb
+from facecue.inputs import as_file, as_image, check_many, detached, from_rgb
 from facecue.link.base import Link, Server, Stream
 from facecue.pipeline import Pipeline, choose_model
 from facecue.stats import Stats, StatsPool
 from facecue_common.arrays import Image
 from facecue_common.cores import usable_cores
-from facecue_common.errors import ServerError, SettingError
+from facecue_common.errors import InputError, ServerError, SettingError
+from facecue_common.frames import Size
+from facecue_common.media.pictures import PictureFile, open_picture
 from facecue_common.model_files import Model
 from facecue_common.polygons import checked_polygons
-from facecue_common.pyramid import Pyramid
+from facecue_common.pyramid import NO_PIXELS, Pyramid
 
 #: The process that made each open link to a server. A fork inherits these entries.
 _connected: dict[Link, int] = {}
-
-_log = logging.getLogger(__name__)
 
 
 class Detector:
@@ -92,7 +91,22 @@ class Detector:
 
     def detect(self, image: object) -> list[Face]:
         """The faces, best first, in an array, a PIL image, or a file's path, bytes or object."""
-        return self._detect(as_image(image, self._rgb))
+        return self._detect(image, self._rgb)
+
+    def detect_page(self, file: PictureFile, decode: Callable[[], Image]) -> list[Face]:
+        """The faces on an open file's present page. With a server, `decode` may not be called."""
+        with self._stream() as stream:
+            if not stream.send_file(file):
+                return self._search(stream, decode())
+            needed = self.pipeline.needs_pixels
+            picture = Pyramid(decode()) if needed else NO_PIXELS
+            try:
+                return self._faces(stream, picture, Size(*file.size))
+            except InputError:
+                # If the file is to blame, this says so in the words of a run without a server.
+                if not needed:
+                    decode()
+                raise
 
     def detect_many(self, items: Iterable[object]) -> Generator[list[Face], None, None]:
         """What `detect` gives for each item, in order, worked out on all cores or on `threads`.
@@ -104,7 +118,7 @@ class Detector:
         self._check_usable()
         check_many(items, "detect_many")
         return map_in_order(
-            lambda item: self._detect(as_image(item)),
+            self._detect,
             (detached(item, self._rgb) for item in items),
             self.pipeline.settings.threads or usable_cores(),
         )
@@ -171,19 +185,33 @@ class Detector:
         self._release = weakref.finalize(self, _release, self.pipeline.link, self._idle)
         self._release.atexit = False
 
-    def _detect(self, image: Image) -> list[Face]:
+    def _detect(self, picture: object, rgb: bool = False) -> list[Face]:
+        if (source := as_file(picture)) is not None:
+            with open_picture(source) as file:
+                return self.detect_page(file, file.decode)
+        image = as_image(picture, rgb)
+        with self._stream() as stream:
+            return self._search(stream, image)
+
+    @contextlib.contextmanager
+    def _stream(self) -> Iterator[Stream]:
         self._check_usable()
-        picture = Pyramid(image)
         stream = _pop(self._idle) or self.pipeline.open()
         try:
-            with self._stats.borrowed() as stats:
-                stream.send(picture)
-                found = self.pipeline.classify(picture, stream.receive(), stats)
+            yield stream
         except BaseException:
             stream.close()
             raise
         self._idle.append(stream)
-        return self.pipeline.faces(picture, found)
+
+    def _search(self, stream: Stream, image: Image) -> list[Face]:
+        stream.send(picture := Pyramid(image))
+        return self._faces(stream, picture, Size(picture.width, picture.height))
+
+    def _faces(self, stream: Stream, picture: Pyramid, size: Size) -> list[Face]:
+        with self._stats.borrowed() as stats:
+            found = self.pipeline.classify(picture, stream.receive(), stats)
+        return self.pipeline.faces(size, found)
 
     def _track(self, frames: Iterable[object]) -> Generator[list[Face], None, None]:
         from facecue.tracking.sequence import track_frames
@@ -192,8 +220,10 @@ class Detector:
             yield from track_frames(self.pipeline, frames, stats)
 
     def _track_video(self, source: str | os.PathLike[str]) -> Generator[list[Face], None, None]:
-        with contextlib.closing(_decoded(source, self.pipeline.settings.threads)) as images:
-            yield from self._track(images)
+        from facecue.video.searching import track_video
+
+        with self._stats.borrowed() as stats:
+            yield from track_video(self.pipeline, source, stats)
 
     def _check_usable(self) -> None:
         if not self._release.alive:
@@ -220,26 +250,6 @@ def _pop(streams: list[Stream]) -> Stream | None:
         return streams.pop()
     except IndexError:
         return None
-
-
-def _decoded(source: str | os.PathLike[str], threads: int | None) -> Generator[Image, None, None]:
-    """Every frame of a file, or always the newest of a live stream."""
-    from facecue.video.addresses import check_address
-    from facecue.video.files import open_video
-    from facecue.video.live import LiveSource, Outage
-
-    check_address(os.fspath(source))
-    if isinstance(source, str) and "://" in source:
-        with LiveSource(source, threads) as live:
-            for item in live:
-                if isinstance(item, Outage):
-                    _log.warning("facecue: %s", item.message)
-                else:
-                    yield item.image
-    else:
-        with open_video(Path(source), threads) as frames:
-            for frame in frames:
-                yield frame.image
 
 
 def _limit_threads(threads: int) -> None:

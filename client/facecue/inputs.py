@@ -13,7 +13,7 @@ import PIL.Image
 
 from facecue_common.arrays import Array, Image
 from facecue_common.errors import InputError
-from facecue_common.media.pictures import orientation_of, read_picture
+from facecue_common.media.pictures import PictureSource, orientation_of, read_picture
 from facecue_common.media.pixels import check_size, from_pillow, plain, upright
 
 _CHANNELS = (1, 3, 4)
@@ -28,20 +28,25 @@ def as_image(picture: object, rgb: bool = False) -> Image:
     if isinstance(picture, np.ndarray):
         image = _from_array(picture)
         return cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if rgb and image.ndim == 3 else image
-    if isinstance(picture, str | os.PathLike):
-        return read_picture(Path(picture))
     if isinstance(picture, PIL.Image.Image):
         return _from_pillow(picture)
-    if isinstance(picture, _BYTES):
-        return read_picture(picture)
-    if hasattr(picture, "read"):
-        return read_picture(_content(picture))
+    if (file := as_file(picture)) is not None:
+        return read_picture(file)
     if picture is None:
         raise InputError("the picture is None, which is what OpenCV gives for a failed read")
     raise InputError(
         "a picture must be a NumPy array, a PIL image, a path, or a file's bytes or open file, "
         f"not {type(picture).__name__}"
     )
+
+
+def as_file(picture: object) -> PictureSource | None:
+    """A picture's path or content, unless it is not a file."""
+    if isinstance(picture, str | os.PathLike):
+        return Path(picture)
+    if isinstance(picture, _BYTES):
+        return picture
+    return _content(picture) if hasattr(picture, "read") else None
 
 
 def detached(picture: object, rgb: bool) -> object:

@@ -9,22 +9,25 @@ from dataclasses import replace
 from functools import cache
 from itertools import tee
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from facecue.face import VIEWS, Face, landmarks_and_roll, view_of
 from facecue.link.base import Link, Server, Stream
-from facecue.link.embedded import EmbeddedLink, attention_class, options_of
 from facecue.profiles.base import Detections, SearchSettings
 from facecue.profiles.names import profile_class, profile_for
 from facecue.profiles.turned import TurnedProfile
 from facecue.stats import Stats
 from facecue_common.arrays import Array, Image
 from facecue_common.errors import ModelError, SettingError
-from facecue_common.frames import DEFAULT_MIN_FACE, SMALLEST_MIN_FACE, AttentionRequest
+from facecue_common.frames import DEFAULT_MIN_FACE, SMALLEST_MIN_FACE, AttentionRequest, Size
 from facecue_common.model_files import SHIPPED, Model, Part, load_model
 from facecue_common.options import resolve_options
 from facecue_common.polygons import Polygon, inside
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
+
+if TYPE_CHECKING:
+    from facecue.link.embedded import EmbeddedLink
 
 
 class Pipeline:
@@ -66,7 +69,9 @@ class Pipeline:
             raise ModelError(f"the model is damaged: {error} is missing or wrong") from error
         if rotated and not profile.DESCRIBED:
             self.profile = TurnedProfile(self.profile)
-        if attention_class(method).LEARNED:
+        #: Whether the profile looks at pictures itself, and not only at what attention describes.
+        self.needs_pixels = not profile.DESCRIBED
+        if method == "learned":
             networks["attention"] = _attention_weights(model)
 
         digests = defaultdict(str, {name: part.digest for name, part in networks.items()})
@@ -81,9 +86,14 @@ class Pipeline:
             rotated=rotated,
             ignore=ignore,
         )
-        resolve_options(options, {**options_of(self._request), **profile.OPTIONS})
-        self._embedded = EmbeddedLink((*networks.values(),), threads)
-        self.link: Link = _remote_link(server, stop) if server else self._embedded
+        self._networks = (*networks.values(),)
+        if method != profile.DEFAULT_ATTENTION or self._request.options:
+            from facecue.link.embedded import options_of
+
+            resolve_options(options, {**options_of(self._request), **profile.OPTIONS})
+        #: Whether there is a server, and it is offered the sources' own bytes.
+        self.relays = server is not None and server.compression == "auto"
+        self.link: Link = _remote_link(server, stop) if server else self._embedded()
 
     def open(self, video: bool = False, live: bool = False) -> Stream:
         """Start a stream of frames to attention."""
@@ -94,10 +104,12 @@ class Pipeline:
 
         A server sends no map, so this is always computed in this process.
         """
+        from facecue.link.embedded import options_of
+
         options = self._request.options.items()
         known = options_of(replace(self._request, look=""))
         bare = replace(self._request, look="", options={k: v for k, v in options if k in known})
-        return self._embedded.open(bare).saliency_map(list(map(Pyramid, frames)))
+        return self._embedded().open(bare).saliency_map(list(map(Pyramid, frames)))
 
     def classify(self, picture: Pyramid, batches: Iterator[Targets], stats: Stats) -> Detections:
         """Decide on a frame's targets while they arrive."""
@@ -127,16 +139,22 @@ class Pipeline:
             return [(self.classify(pictures[0], batches, stats), Targets.join(list(noted)))]
         start = time.perf_counter()
         targets = [Targets.join(list(stream.receive())) for _ in pictures]
-        attended = time.perf_counter()
+        stats.attention_seconds += time.perf_counter() - start
+        return self.classify_answered(pictures, targets, stats)
+
+    def classify_answered(
+        self, pictures: Sequence[Pyramid], targets: Sequence[Targets], stats: Stats
+    ) -> list[tuple[Detections, Targets]]:
+        """The same, for frames whose targets have all come."""
+        start = time.perf_counter()
         found = self.profile.find_together(pictures, targets, stats)
-        stats.attention_seconds += attended - start
-        stats.classifier_seconds += time.perf_counter() - attended
+        stats.classifier_seconds += time.perf_counter() - start
         stats.targets += sum(map(len, targets))
         stats.frames += len(pictures)
         return list(zip(found, targets, strict=True))
 
     def faces(
-        self, picture: Pyramid, found: Detections, threshold: float | None = None
+        self, picture: Pyramid | Size, found: Detections, threshold: float | None = None
     ) -> list[Face]:
         """The detections that pass the threshold and the size limits, as users see them."""
         threshold = self.threshold if threshold is None else threshold
@@ -167,6 +185,12 @@ class Pipeline:
             box = left, top, right - left, bottom - top
             faces.append(Face(box, score, view, yaw, None, points, roll))
         return faces
+
+    def _embedded(self) -> "EmbeddedLink":
+        # Imported here because it loads ONNX Runtime, which a server's client has no use for.
+        from facecue.link.embedded import EmbeddedLink
+
+        return EmbeddedLink(self._networks, self.settings.threads)
 
 
 def choose_model(profile: str | None, model: str | Path | Model | None) -> Model:

@@ -4,6 +4,7 @@ import enum
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from facecue_common.polygons import Polygon
 from facecue_common.pyramid import NO_PIXELS, Pyramid
@@ -32,6 +33,25 @@ class AttentionRequest:
     rotated: bool = False
     #: Areas in which no face is wanted.
     ignore: tuple[Polygon, ...] = ()
+
+
+class Size(NamedTuple):
+    width: int
+    height: int
+
+
+class Look(NamedTuple):
+    """How to search a video's next frame, whose size may not be known yet."""
+
+    key: bool
+    feedback: Targets = NO_TARGETS
+    #: The size of the frame that the feedback is from.
+    feedback_size: Size = Size(0, 0)
+
+    def at(self, size: Size, before: Size) -> tuple[bool, Targets]:
+        """Whether a frame that follows one of size `before` is a key frame, and its feedback."""
+        fitting = self.feedback if size == self.feedback_size else NO_TARGETS
+        return self.key or size != before, fitting
 
 
 class Pixels(enum.Enum):

@@ -9,6 +9,9 @@ import numpy as np
 
 from facecue_common.arrays import Image
 from facecue_common.errors import InputError
+from facecue_common.media.pictures import open_picture
+from facecue_common.media.pixels import upright
+from facecue_common.media.stripping import bare_jpeg
 from facecue_common.v1 import attention_pb2 as pb
 
 if TYPE_CHECKING:
@@ -60,6 +63,8 @@ class PayloadDecoder:
             return _raw(payload, size, grey)
         if header.encoding in (pb.ENCODING_PNG, pb.ENCODING_JPEG):
             return _picture(payload, size, grey, header.encoding == pb.ENCODING_PNG)
+        if header.encoding == pb.ENCODING_JPEG_FILE:
+            return _jpeg_file(payload, size, header.orientation)
         if header.encoding != pb.ENCODING_H264:
             raise InputError("its encoding is not one that this server knows")
         if not all(side in H264_SIDES for side in size):
@@ -87,6 +92,18 @@ def _picture(payload: bytes | bytearray, size: tuple[int, int], grey: bool, png:
     if image is None:
         raise InputError(f"it is not a whole {'PNG' if png else 'JPEG'} of the size in its header")
     return image
+
+
+def _jpeg_file(payload: bytes | bytearray, size: tuple[int, int], orientation: int) -> Image:
+    """Decoded as a file on this machine would be."""
+    if orientation > 8:
+        raise InputError(f"its orientation must be from 1 to 8, not {orientation}")
+    # Stripped again, so that nothing but the header says how to turn it.
+    if (bare := bare_jpeg(payload)) is not None:
+        with open_picture(bare) as picture:
+            if picture.size == (size[::-1] if orientation >= 5 else size):
+                return upright(picture.decode(), orientation)
+    raise InputError("it is not a JPEG of the size in its header")
 
 
 def _png_size(payload: bytes | bytearray) -> tuple[int, ...] | None:

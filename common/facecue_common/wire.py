@@ -8,16 +8,22 @@ import numpy as np
 from facecue_common.errors import InputError
 from facecue_common.frames import AttentionRequest, InputNeeds, Pixels
 from facecue_common.polygons import checked_polygons
-from facecue_common.targets import Targets
+from facecue_common.targets import NO_TARGETS, Targets
 from facecue_common.v1 import attention_pb2 as pb
 
 #: Trailing metadata by which a server shows that it ended a stream on purpose, and did not die.
 ORDERLY_END = ("facecue-end", "orderly")
+#: What may wait at the server of a video that travels as packets.
+WAITING_PACKETS, WAITING_BYTES, WAITING_LOOKS = 1024, 64 << 20, 16
 _PIXELS = {
     Pixels.NONE: pb.PIXELS_NONE,
     Pixels.GREY: pb.PIXELS_GREY,
     Pixels.COLOUR: pb.PIXELS_COLOUR,
 }
+
+
+def most_payload_bytes(pixels: int) -> int:
+    return 4 * pixels + 65_536
 
 
 def encode_request(request: AttentionRequest) -> pb.Hello:
@@ -36,6 +42,8 @@ def encode_request(request: AttentionRequest) -> pb.Hello:
 
 
 def decode_request(hello: pb.Hello) -> AttentionRequest:
+    if any(len(polygon.x) != len(polygon.y) for polygon in hello.ignore):
+        raise InputError("a polygon must have as many x as y")
     return AttentionRequest(
         hello.method,
         hello.weights_digest,
@@ -59,6 +67,8 @@ def decode_needs(needs: pb.InputNeeds) -> InputNeeds:
 
 
 def encode_targets(targets: Targets) -> list[pb.Target]:
+    if not len(targets):
+        return []
     described = targets.descriptions
     descriptions = [b""] * len(targets) if described is None else map(bytes, described)
     return [
@@ -78,8 +88,12 @@ def encode_targets(targets: Targets) -> list[pb.Target]:
 
 
 def decode_targets(targets: Sequence[pb.Target]) -> Targets:
-    """Raises `InputError` if their descriptions differ in length."""
+    """Raises `InputError` if a number is not finite, or their descriptions differ in length."""
+    if not targets:
+        return NO_TARGETS
     rows = [(t.x_px, t.y_px, t.size_px, t.reach_px, t.saliency, t.roll_radians) for t in targets]
+    if not math.isfinite(sum(map(sum, rows))):
+        raise InputError("a target is not finite")
     numbers, described = np.array(rows, np.float32).reshape(-1, 6), [t.description for t in targets]
     if len(set(map(len, described))) > 1:
         raise InputError("the targets' descriptions differ in length")

@@ -41,6 +41,11 @@ class Limits:
             raise SettingError(f"the most megapixels must be above 0, up to {MAX_PIXELS // 10**6}")
 
     @property
+    def video_pixels(self) -> int:
+        """Lower than for pictures, since a decoder keeps many frames. 8K is within it."""
+        return min(self.pixels, _MEDIUM_PIXELS)
+
+    @property
     def streams_a_connection(self) -> int:
         return -(-self.streams // 2)
 

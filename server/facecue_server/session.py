@@ -6,22 +6,27 @@ import queue
 import threading
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from secrets import token_hex
+from typing import TYPE_CHECKING
 
 import grpc
-import numpy as np
 
 from facecue_common import wire
 from facecue_common.errors import FacecueError, InputError, ModelError
 from facecue_common.frames import SMALLEST_MIN_FACE, Frame, Pixels
+from facecue_common.media.stripping import VIDEO_CODECS
 from facecue_common.payloads import PayloadDecoder
 from facecue_common.pyramid import NO_PIXELS, Pyramid
+from facecue_common.targets import Targets
 from facecue_common.v1 import attention_pb2 as pb
 from facecue_server.attention.base import Attention, Resources
 from facecue_server.attention.methods import open_attention
 from facecue_server.capacity import CHUNK_BYTES, FRAMES_IN_FLIGHT, Capacity, RefusalError
 from facecue_server.metrics import Metrics
+
+if TYPE_CHECKING:
+    from facecue_server.videos import RelayedVideo
 
 #: The most targets in one message, which keeps it far below any client's limit.
 _BATCH = 4096
@@ -56,6 +61,7 @@ class Session:
         self._outbox = queue.SimpleQueue()
         self._room = threading.Semaphore(FRAMES_IN_FLIGHT)
         self._decoder = PayloadDecoder()
+        self._video: RelayedVideo | None = None
         #: Since when each thread has waited for the client.
         self._reading = self._sending = math.inf
         #: What the reading thread waits for, and for how many seconds it will.
@@ -86,7 +92,7 @@ class Session:
             self._sending = time.monotonic()
             yield item
             self._sending = math.inf
-            if item.HasField("frame_end"):
+            if item.WhichOneof("kind") in ("frame_end", "source_answers"):
                 self._room.release()
 
     def finish(self, farewell: RefusalError) -> None:
@@ -128,6 +134,8 @@ class Session:
             if not self._over:
                 _log.exception("attention failed")
             end = RefusalError(grpc.StatusCode.INTERNAL, f"attention failed: {error!r}")
+        # The decoder's frames are large, and gRPC may keep this session for a while yet.
+        self._video = None
         self._outbox.put(end)
 
     def _read(self, what: str, seconds: float) -> pb.AttendRequest | None:
@@ -148,7 +156,7 @@ class Session:
             raise InputError(f"min_face_px must be from {SMALLEST_MIN_FACE} up to max_face_px")
         attention = open_attention(request, self._shared.resources)
         self.method = request.method
-        self._welcome(attention)
+        self._welcome(attention, bool(request.look))
         while self._room.acquire() and not self._over:
             self._between_frames = True
             if self._farewell:
@@ -157,6 +165,9 @@ class Session:
             if message is None:
                 return
             self._between_frames = False
+            if request.video and message.HasField("source_part"):
+                self._take_part(message.source_part, attention)
+                continue
             if not message.HasField("frame_header"):
                 raise InputError("a frame must start with a FrameHeader")
             header = message.frame_header
@@ -168,14 +179,21 @@ class Session:
             self._outbox.put(pb.AttendResponse(frame_end=pb.FrameEnd(frame_number=header.number)))
             self.frames += 1
 
-    def _welcome(self, attention: Attention) -> None:
+    def _welcome(self, attention: Attention, described: bool) -> None:
         limits = pb.Limits(
             max_frame_pixels=self._limits.pixels,
             max_chunk_bytes=CHUNK_BYTES,
             max_frames_in_flight=FRAMES_IN_FLIGHT,
+            max_video_pixels=self._limits.video_pixels,
         )
-        needs = wire.encode_needs(attention.needs)
-        welcome = pb.Welcome(needs=needs, limits=limits, instance=self._shared.instance)
+        welcome = pb.Welcome(
+            needs=wire.encode_needs(attention.needs),
+            limits=limits,
+            instance=self._shared.instance,
+            described=described,
+            jpeg_files=True,
+            video_codecs=VIDEO_CODECS,
+        )
         self._outbox.put(pb.AttendResponse(welcome=welcome))
 
     def _take(self, header: pb.FrameHeader, attention: Attention) -> None:
@@ -183,7 +201,7 @@ class Session:
         shown = 0 if attention.needs.pixels is Pixels.NONE else pixels
         if pixels > self._limits.pixels:
             raise InputError(f"it has {pixels:,} pixels; the limit is {self._limits.pixels:,}")
-        if header.payload_bytes > 4 * pixels + 65_536:
+        if header.payload_bytes > wire.most_payload_bytes(pixels):
             raise InputError(f"{header.payload_bytes:,} bytes are too many for {pixels:,} pixels")
         if shown and not header.payload_bytes:
             raise InputError("it has no payload, and this method needs pixels")
@@ -197,7 +215,31 @@ class Session:
         finally:
             capacity.release(payload)
 
-    def _gather(self, header: pb.FrameHeader, payload: bytearray) -> None:
+    def _take_part(self, part: pb.SourcePart, attention: Attention) -> None:
+        # Imported here because PyAV takes long to load, and stills have no use for it.
+        from facecue_server.videos import RelayedVideo
+
+        capacity, metrics, payload = self._shared.capacity, self._shared.metrics, bytearray()
+        if part.HasField("format"):
+            self._video = RelayedVideo(part, self._limits.video_pixels, attention, self._answer)
+        if not (video := self._video):
+            raise InputError("the first SourcePart must have a format")
+        video.check(part)
+        try:
+            self._gather(part, payload)
+            video.add(part, payload)
+        finally:
+            capacity.release(payload)
+        metrics.payload.inc(len(payload))
+        start = time.perf_counter()
+        answers = capacity.lane(video.pixels).submit(video.answer, lambda: self._over).result()
+        for frame in answers.frames:
+            metrics.frames.labels(self.method).observe(time.perf_counter() - start)
+            metrics.targets.inc(len(frame.targets))
+        self.frames += len(answers.frames)
+        self._outbox.put(pb.AttendResponse(source_answers=answers))
+
+    def _gather(self, header: pb.FrameHeader | pb.SourcePart, payload: bytearray) -> None:
         chunk = header.first_chunk
         while True:
             if len(chunk) > CHUNK_BYTES:
@@ -215,19 +257,23 @@ class Session:
         if self._over:
             return
         feedback = wire.decode_targets(header.feedback)
-        if not np.isfinite(feedback.rows).all():
-            raise InputError("its feedback is not finite")
         pyramid = NO_PIXELS
         if attention.needs.pixels is not Pixels.NONE:
             pyramid = Pyramid(self._decoder.decode(header, payload))
-            if attention.needs.pixels is Pixels.GREY:
-                pyramid = pyramid.in_colour(False)
-        size = header.width_px, header.height_px
-        for targets in attention.attend(Frame(header.number, *size, pyramid, header.key, feedback)):
+        frame = Frame(header.number, header.width_px, header.height_px, pyramid, header.key)
+        halved = header.encoding != pb.ENCODING_JPEG_FILE
+        frame = frame.reduced(replace(attention.needs, octave=0) if halved else attention.needs)
+        if not frame.width * frame.height:
+            return
+        for targets in attention.attend(replace(frame, feedback=feedback)):
             if self._over:
                 return
-            self._shared.metrics.targets.inc(len(targets))
-            for start in range(0, len(targets), _BATCH):
-                part = wire.encode_targets(targets[start : start + _BATCH])
-                batch = pb.TargetBatch(frame_number=header.number, targets=part)
-                self._outbox.put(pb.AttendResponse(target_batch=batch))
+            self._answer(header.number, targets)
+
+    def _answer(self, number: int, targets: Targets) -> None:
+        self._shared.metrics.targets.inc(len(targets))
+        most = _BATCH if targets.descriptions is None else _BATCH // 4
+        for start in range(0, len(targets), most):
+            part = wire.encode_targets(targets[start : start + most])
+            batch = pb.TargetBatch(frame_number=number, targets=part)
+            self._outbox.put(pb.AttendResponse(target_batch=batch))

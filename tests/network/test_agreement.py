@@ -104,8 +104,8 @@ def test_only_what_the_method_needs_is_sent(server, portrait):
             assert remote.detect(portrait)
             return len(relay.sent)
 
-    assert sent(min_face=20) > portrait.size > 12 * sent(min_face=80)
-    assert sent(attention="exhaustive", min_face=80) < 1000
+    assert sent(min_face=20) > portrait.size > 3 * sent(min_face=80)
+    assert sent(profile="multiview", attention="exhaustive", min_face=80) < 1000
 
 
 def test_720p_stays_under_8_megabits_even_if_it_is_all_noise():

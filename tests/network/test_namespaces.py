@@ -1,5 +1,6 @@
 """The real commands on two hosts, with a bad network between them."""
 
+import json
 import os
 import subprocess
 from contextlib import closing
@@ -9,7 +10,9 @@ import cv2
 import numpy as np
 import pytest
 
+from coding import OPEN_GOP, SECRET, coded, jpeg
 from facecue_common.connection import Connection
+from footage import detect as embedded
 from links import Network, can_make_namespaces
 from serving import Served, eventually
 from support import FACECUE
@@ -25,12 +28,7 @@ def network(tmp_path):
 
 @pytest.fixture
 def video(clip, tmp_path):
-    with av.open(tmp_path / "clip.mp4", "w") as file:
-        stream = file.add_stream("libx264", 30, {"preset": "ultrafast"}, width=320, height=240)
-        for frame in clip:
-            file.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "bgr24")))
-        file.mux(stream.encode())
-    return tmp_path / "clip.mp4"
+    return coded(tmp_path / "clip.mp4", clip, params=OPEN_GOP, sound="pcm_s16le")
 
 
 def serve(network, *arguments):
@@ -61,8 +59,8 @@ def test_a_file_run_comes_through_loss_a_partition_a_kill_and_a_move(network, ph
 
     with serve(network) as served:
         string, lines = served.string, []
-        clean, errors = detect(network, string, photos, video).communicate()
-        assert not errors and clean.count('"box"') >= 170
+        clean = embedded(photos, video)[1]
+        assert sum(len(line["faces"]) for line in clean) >= 170
 
         network.delay, network.jitter, network.loss = 0.04, 0.01, 0.02
         with detect(network, string, photos, video) as run:
@@ -91,7 +89,7 @@ def test_a_file_run_comes_through_loss_a_partition_a_kill_and_a_move(network, ph
             lines += run.stdout
             errors = run.stderr.read()
     assert run.returncode == 0 and "lost" in errors, errors
-    assert "".join(lines) == clean
+    assert list(map(json.loads, lines)) == clean
 
 
 @pytest.mark.parametrize(("options", "readable"), [([], False), (["--plaintext"], True)])
@@ -108,6 +106,26 @@ def test_a_capture_shows_nothing_unless_plaintext_is_asked_for(
     assert len(capture) > portrait.size
     assert any(row[100:108].tobytes() in capture for row in portrait[:150]) == readable
     assert (Connection.parse(served.string).token.encode() in capture) == readable
+
+
+def test_a_plaintext_capture_holds_pictures_but_no_metadata_and_no_sound(
+    network, portrait, video, tmp_path
+):
+    def captured(content):
+        # In pieces, since some are split between packets.
+        pieces = [content[at : at + 32] for at in range(0, len(content) - 32, 500)]
+        return sum(piece in capture for piece in pieces) / len(pieces)
+
+    (tmp_path / "a.jpg").write_bytes(photo := jpeg(portrait))
+    with serve(network, "--plaintext") as served:
+        output, _ = detect(network, served.string, tmp_path / "a.jpg", video).communicate()
+    assert output.count('"box"') > 100
+    capture = b"".join(network.captured)
+    with av.open(str(video)) as file:
+        packets = [(packet.stream.type, bytes(packet)) for packet in file.demux()]
+    picture, sound = (b"".join(p for kind, p in packets if kind == k) for k in ("video", "audio"))
+    assert captured(photo) > 0.8 and captured(picture) > 0.8 and captured(sound) == 0
+    assert not any(text in capture for text in (SECRET, b"Exif", b"x264"))
 
 
 def test_a_bare_address_off_loopback_is_refused_before_anything_is_sent(network, photos):

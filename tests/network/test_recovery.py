@@ -18,6 +18,7 @@ from facecue.stats import Stats
 from facecue.tracking.sequence import KEY_EVERY, VideoSearch
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
+from facecue_server.attention.described import DescribedAttention
 from facecue_server.attention.gated import GatedAttention
 from facecue_server.attention.learned import LearnedAttention
 from facecue_server.hosting import AttentionServer
@@ -86,7 +87,7 @@ def test_a_frame_cut_off_halfway_gives_each_target_once(server, portrait, monkey
         go_on.wait(20)
         yield targets[2:]
 
-    monkeypatch.setattr(LearnedAttention, "attend", in_halves)
+    monkeypatch.setattr(DescribedAttention, "attend", in_halves)
     with (
         closing(Relay(server.address)) as relay,
         Detector(server=relay.address) as remote,
@@ -203,7 +204,7 @@ def test_a_live_source_drops_stale_frames_and_starts_with_a_full_look(clip, monk
 
 
 def test_servers_share_stills_and_cover_for_one_another(credentials, detector, clip, monkeypatch):
-    monkeypatch.setattr("facecue.link.remote._STILLS_A_CALL", 3)
+    monkeypatch.setattr("facecue.link.streams._STILLS_A_CALL", 3)
     with (
         AttentionServer("127.0.0.1:0", security=Security(credentials)) as first,
         AttentionServer("127.0.0.1:0", security=Security(credentials)) as second,

@@ -108,7 +108,7 @@ def test_the_client_in_the_protocol_page_works(server, portrait, tmp_path):
         ([hello(), header(300, 200, PNG[:99], pb.ENCODING_PNG)], "whole PNG"),
         ([hello(), header(300, 200, PNG, pb.ENCODING_JPEG)], "whole JPEG"),
         ([hello(), header(16, 16, H264, pb.ENCODING_H264)], "H.264"),
-        ([hello(), header(1, 1, bytes(3), feedback=[pb.Target(x_px=float("nan"))])], "feedback"),
+        ([hello(), header(1, 1, bytes(3), feedback=[pb.Target(x_px=float("nan"))])], "not finite"),
     ],
 )
 def test_a_malformed_stream_is_told_why(server, requests, cause):

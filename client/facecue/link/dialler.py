@@ -140,7 +140,7 @@ class Dialler:
 
     def _call(self, hello: pb.Hello, deadline: float) -> Call:
         try:
-            return Call(self.route.channel(deadline), self._connection.metadata, hello, deadline)
+            call = Call(self.route.channel(deadline), self._connection.metadata, hello, deadline)
         except BrokenCallError as broken:
             if broken.code in _FINAL:
                 raise ServerError(f"{self.name} refused: {broken}") from None
@@ -150,6 +150,10 @@ class Dialler:
                     "token"
                 ) from None
             raise (WrongIdentityError if broken.untrusted else NoRouteError)(broken) from None
+        if hello.look_digest and not call.welcome.described:
+            call.close()
+            raise ServerError(f"{self.name} is too old to describe targets: upgrade facecue there")
+        return call
 
     def _any_busy(self) -> bool:
         with self._state:

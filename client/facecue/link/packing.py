@@ -1,13 +1,17 @@
 """Frames made ready for the wire, in a form that can be sent again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from facecue.link.base import Compression
 from facecue_common import wire
-from facecue_common.frames import Frame
+from facecue_common.frames import Frame, Look
 from facecue_common.payloads import H264_SIDES, PayloadEncoder
 from facecue_common.v1 import attention_pb2 as pb
+
+if TYPE_CHECKING:
+    from facecue_common.media.relaying import BarePacket
 
 #: Small enough to stay in the processor's cache, and to show progress on a slow link.
 _CHUNK_BYTES = 256 << 10
@@ -23,12 +27,42 @@ class EncodedFrame:
     payload: memoryview
 
     def requests(self, chunk_bytes: int) -> Iterator[pb.AttendRequest]:
-        chunk_bytes = min(chunk_bytes, _CHUNK_BYTES)
         first = pb.AttendRequest(frame_header=self.header)
-        first.frame_header.first_chunk = bytes(self.payload[:chunk_bytes])
-        yield first
-        for start in range(chunk_bytes, len(self.payload), chunk_bytes):
-            yield pb.AttendRequest(frame_chunk=bytes(self.payload[start : start + chunk_bytes]))
+        return _in_chunks(first, first.frame_header, self.payload, chunk_bytes)
+
+
+class EncodedPart:
+    """Packets of a video, and looks at its frames. It is sent once."""
+
+    def __init__(
+        self, packets: "Sequence[BarePacket]", looks: Sequence[Look], octave: int, newest: bool
+    ) -> None:
+        self._first = pb.AttendRequest()
+        self._payload = memoryview(b"".join([packet.content for packet in packets]))
+        self.header = header = self._first.source_part
+        header.payload_bytes = len(self._payload)
+        header.packets.extend([packet.facts for packet in packets])
+        for key, feedback, (width, height) in looks:
+            header.looks.add(
+                key=key,
+                feedback=wire.encode_targets(feedback.scaled(0.5**octave)),
+                feedback_width_px=width,
+                feedback_height_px=height,
+                newest=newest,
+            )
+
+    def requests(self, chunk_bytes: int) -> Iterator[pb.AttendRequest]:
+        return _in_chunks(self._first, self.header, self._payload, chunk_bytes)
+
+
+def _in_chunks(
+    first: pb.AttendRequest, header: pb.FrameHeader | pb.SourcePart, payload: memoryview, most: int
+) -> Iterator[pb.AttendRequest]:
+    step = min(most, _CHUNK_BYTES)
+    header.first_chunk = bytes(payload[:step])
+    yield first
+    for start in range(step, len(payload), step):
+        yield pb.AttendRequest(frame_chunk=bytes(payload[start : start + step]))
 
 
 class Packer:
@@ -41,6 +75,10 @@ class Packer:
 
     def __init__(self, compression: Compression, local: bool, video: bool, kept: bool) -> None:
         self._compression, self._local, self._video, self._kept = compression, local, video, kept
+        self._encoder = PayloadEncoder()
+
+    def restart(self) -> None:
+        """The next frame is for a decoder that has had none."""
         self._encoder = PayloadEncoder()
 
     def pack(self, frame: Frame) -> EncodedFrame:

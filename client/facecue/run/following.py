@@ -1,7 +1,6 @@
 """Take one source's frames through the detector and the filters to its sinks."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 
 from facecue.face import Face
 from facecue.run.config import Filter, filtered
@@ -9,7 +8,7 @@ from facecue.run.track_log import TrackLog
 from facecue.sinks.base import Searched, Sink
 from facecue.sinks.reports import Event, Report, Result
 from facecue.source import Source
-from facecue.tracking.sequence import TrackedFrame, VideoSearch
+from facecue.tracking.sequence import TrackedFrame, VideoSearch, as_stored
 from facecue_common.media.decoding import VideoFrame
 
 
@@ -29,35 +28,26 @@ class Follower:
         filters: Sequence[Filter],
         sinks: Sequence[Sink],
     ) -> None:
-        self._source, self._tracking, self._filters, self._sinks = source, tracking, filters, sinks
+        self._source, self.search, self._filters, self._sinks = source, tracking, filters, sinks
         self._log = TrackLog()
         #: How many frames have had a result.
         self.searched = 0
 
     def push(self, frame: VideoFrame) -> Iterator[Report]:
-        return self._pass_on(self._tracking.push(frame.shown, frame))
-
-    def flush(self) -> Iterator[Report]:
-        """Finish the frames that are still in flight."""
-        return self._pass_on(self._tracking.flush())
+        return self.pass_on(self.search.push_frame(frame))
 
     def end_tracks(self) -> Iterator[Event]:
-        return self._announce(self._log.end(self._tracking.end_tracks()))
+        return self._announce(self._log.end(self.search.end_tracks()))
 
-    def _pass_on(self, frames: Iterable[TrackedFrame[VideoFrame]]) -> Iterator[Report]:
-        for tracked in frames:
+    def pass_on(self, frames: Iterable[TrackedFrame[VideoFrame]]) -> Iterator[Report]:
+        for tracked in map(as_stored, frames):
             frame, source = tracked.tag, self._source
-            faces, targets = tracked.faces, tracked.targets
-            if (squeeze := frame.squeeze) != (1, 1):
-                faces = [face.scaled(*squeeze) for face in faces]
-                targets = replace(targets, rows=targets.rows.copy())
-                targets.rows[:, :2] *= squeeze
-            result = frame_result(source, frame, faces, frame.number - self.searched)
+            result = frame_result(source, frame, tracked.faces, frame.number - self.searched)
             result = filtered(self._filters, source, result)
             self.searched += 1
             # Before the sinks, so that encoding adds nothing to a result's delay.
             yield result
-            searched = Searched(frame, result, targets)
+            searched = Searched(frame, result, tracked.targets)
             for sink in self._sinks:
                 sink.frame(searched)
             yield from self._announce(self._log.end(tracked.ended) + self._log.see(result))

@@ -5,9 +5,11 @@ import logging
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 
 from facecue.latest import LatestQueue
+from facecue.link.base import Server
 from facecue.run.context import GRACE, Context
 from facecue.run.following import Follower
 from facecue.run.videos import failed, follow_file, following, saving
@@ -15,6 +17,7 @@ from facecue.sinks.base import PacketSink, Recorder, Sink
 from facecue.sinks.reports import Report
 from facecue.source import Kind, Source
 from facecue.video.live import LiveSource, Outage
+from facecue.video.searching import pushed
 from facecue.video.taps import Copied
 from facecue_common.media.decoding import VideoFrame
 
@@ -37,7 +40,8 @@ def read_live(source: Source, context: Context, sinks: Sequence[Sink]) -> Iterat
         items = chain([first], items)
         if live.whole:
             frames = (item for item in items if isinstance(item, VideoFrame))
-            yield from follow_file(replace(source, kind=Kind.VIDEO), frames, context, sinks)
+            results = partial(pushed, frames=frames, stop=context.stop)
+            yield from follow_file(replace(source, kind=Kind.VIDEO), results, context, sinks)
             return
         with contextlib.ExitStack() as stack:
             sinks = [*sinks, *stack.enter_context(saving(source, context))]
@@ -68,6 +72,9 @@ def _opened(source: Source, context: Context, sinks: Sequence[Sink]) -> LiveSour
         for sink in sinks:
             sink.arrival()
 
+    # From the settings, since asking the detector would wait for its server.
+    server = {**context.config.detector, **context.config.detectors.get(source, {})}.get("server")
+    relayed = server.compression == "auto" if isinstance(server, Server) else bool(server)
     return LiveSource(
         source.location,
         context.threads,
@@ -76,6 +83,7 @@ def _opened(source: Source, context: Context, sinks: Sequence[Sink]) -> LiveSour
         certificate=context.config.certificates.get(source),
         tap=tap if takers else None,
         on_arrival=on_arrival,
+        relayed=relayed,
     )
 
 
@@ -92,12 +100,10 @@ def _search(
         if down:
             down = False
             _log.warning("facecue: %s is up", source.name)
-        before = follower.searched
         yield from follower.push(item)
-        if follower.searched > before:
+        if not follower.search.lost:
             lost, answered = False, time.monotonic()
             continue
-        # Only a lost server leaves a live frame without a result.
         if not lost:
             lost = True
             message = f"{source.name} is not being searched: the attention server is lost"
@@ -116,7 +122,7 @@ def _record(
                 for recorder in recorders:
                     recorder.cut()
                 continue
-            # Converted before the search has it, since two threads can't share the converter.
+            # Converted before the search has it, or both threads might do that.
             _ = item.image
             yield item
             for recorder in recorders:

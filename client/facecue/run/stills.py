@@ -6,7 +6,7 @@ A worker, which may be on another machine, writes drafts. The run itself puts th
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cache, partial, reduce
 
 from facecue.blur.hiding import hide
 from facecue.blur.review import Findings
@@ -47,9 +47,11 @@ class PictureWork:
             for number, page in enumerate(picture.pages):
                 if number:
                     picture.turn_to(page)
-                image, profile = decode(), picture.colour_profile
-                faces = search(detector, image) if self.blur else detector.detect(image)
-                result = Result(source.name, image.shape[1], image.shape[0], faces)
+                image, profile = cache(decode), picture.colour_profile
+                faces = (
+                    search(detector, image()) if self.blur else detector.detect_page(picture, image)
+                )
+                result = Result(source.name, *picture.size, faces)
                 if several:
                     time = milliseconds / 1000 if picture.duration else None
                     result = replace(result, frame=number, time=time)
@@ -58,12 +60,13 @@ class PictureWork:
                 if self.copies:
                     if not number:
                         add = stack.enter_context(self._copy(self.copies, source, picture, result))
-                    copy = (hide if self.blur else annotate)(image, result.faces)
+                    copy = (hide if self.blur else annotate)(image(), result.faces)
                     # Drawing turns a grey picture to colour, which its profile would not fit.
-                    add(copy, profile if copy.ndim == image.ndim else None, picture.duration or 0)
+                    fitting = profile if copy.ndim == image().ndim else None
+                    add(copy, fitting, picture.duration or 0)
                 if self.crops:
                     for name, face in zip(_crop_names(source, result), result.faces, strict=True):
-                        self.crops.write(name, encode_picture(name, crop(image, face), profile))
+                        self.crops.write(name, encode_picture(name, crop(image(), face), profile))
         return replace(results[0], later=tuple(results[1:])) if several else results[0]
 
     @contextlib.contextmanager

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from itertools import takewhile
+from functools import partial
 from typing import TypeAlias
 
 from facecue.blur.hiding import hide_boxes
@@ -16,9 +16,9 @@ from facecue.sinks.recordings import AnnotatedCopy, LiveRecording, VideoCopy
 from facecue.sinks.reports import Failure, Report
 from facecue.sinks.track_crops import TrackCrops
 from facecue.source import Source
-from facecue.tracking.sequence import VideoSearch
-from facecue.video.files import open_video
-from facecue_common.errors import InputError, ServerError
+from facecue.tracking.sequence import TrackedFrame, VideoSearch
+from facecue.video.searching import FileSearch
+from facecue_common.errors import ServerError
 from facecue_common.media.decoding import VideoFrame
 
 #: Reads a source of one kind to its end or until the stop, with the sinks that the run was handed.
@@ -43,27 +43,21 @@ def failed(source: Source, message: str, sinks: Iterable[Sink]) -> Failure:
 
 
 def read_file(source: Source, context: Context, sinks: Sequence[Sink]) -> Iterator[Report]:
-    with open_video(source.location, context.threads, bool(context.out)) as frames:
-        yield from follow_file(source, frames, context, sinks)
+    pixels, sound = bool(sinks or context.out or context.crops), bool(context.out)
+    with FileSearch(source.location, context.threads, pixels, sound) as file:
+        yield from follow_file(source, partial(file.results, stop=context.stop), context, sinks)
 
 
 def follow_file(
-    source: Source, frames: Iterable[VideoFrame], context: Context, sinks: Sequence[Sink]
+    source: Source,
+    results: Callable[[VideoSearch[VideoFrame]], Iterable[TrackedFrame[VideoFrame]]],
+    context: Context,
+    sinks: Sequence[Sink],
 ) -> Iterator[Report]:
-    """Search every frame; if the file turns out to be damaged, those before the damage."""
-    frames = takewhile(lambda _: not context.stop.is_set(), frames)
+    """Report on every frame; if the file turns out to be damaged, on those before the damage."""
     with saving(source, context) as own, following(source, context, [*sinks, *own]) as follower:
         try:
-            while True:
-                try:
-                    frame = next(frames, None)
-                except InputError:
-                    yield from follower.flush()
-                    raise
-                if frame is None:
-                    break
-                yield from follower.push(frame)
-            yield from follower.flush()
+            yield from follower.pass_on(results(follower.search))
         except Exception:
             yield from follower.end_tracks()
             raise

@@ -5,7 +5,7 @@ import errno
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -21,6 +21,7 @@ from facecue.video.trust import distrust
 from facecue.video.urls import PLAYLIST_PATIENCE, named_as_playlist, open_container
 from facecue_common.errors import InputError
 from facecue_common.media.decoding import Decoder, Footage, VideoFrame
+from facecue_common.media.stripping import VIDEO_CODECS
 
 #: Seconds without a picture after which a connection counts as lost.
 STALL = 5.0
@@ -36,6 +37,7 @@ _ENDLESS = {"mpjpeg", "hls", "sdp"}
 _HOPELESS = (av.HTTPUnauthorizedError, av.HTTPForbiddenError, av.ProtocolNotFoundError)
 
 _Packets: TypeAlias = "Iterator[av.Packet[Any]]"
+_Decode: TypeAlias = "Callable[[av.Packet[Any]], Iterable[VideoFrame]]"
 
 
 class BrokenFeedError(Exception):
@@ -92,6 +94,7 @@ def open_url(
     closed: threading.Event,
     certificate: Path | None = None,
     tap: Tap | None = None,
+    relayed: bool = False,
 ) -> Iterator[Feed]:
     """A stream, whose frames end once `closed` is set, or a file on a server."""
     is_playlist = named_as_playlist(url)
@@ -112,7 +115,15 @@ def open_url(
             packets = _watched(container, decoder.stream, stall, closed)
             if tap:
                 packets = _tapped(packets, decoder.stream, timed, tap)
-            frames = _keeping_up(packets, decoder)
+            decode: _Decode = decoder.decode
+            if relayed and decoder.stream.cctx.name in VIDEO_CODECS:
+                # Imported here because protobuf is of no use without a server.
+                from facecue_common.media.history import History
+
+                history = History(decoder)
+                packets = history.held(packets)
+                decode = history.decoded if sound else history.deferred
+            frames = _keeping_up(packets, decoder, decode)
             yield Feed(_at_their_times(frames, closed) if kind == "hls" else frames, timed=timed)
     except av.ExitError:
         raise BrokenFeedError(f"nothing came for {stall:g} seconds") from None
@@ -151,7 +162,7 @@ def _tapped(packets: _Packets, video: av.VideoStream, timed: bool, tap: Tap) -> 
         yield packet
 
 
-def _keeping_up(packets: _Packets, decoder: Decoder) -> Iterator[VideoFrame]:
+def _keeping_up(packets: _Packets, decoder: Decoder, decode: _Decode) -> Iterator[VideoFrame]:
     """Decode a stream, leaving out what the machine is too slow for."""
     backlog, jumping, jumped, stamp = 0.0, False, 0, None
     for packet in packets:
@@ -166,7 +177,7 @@ def _keeping_up(packets: _Packets, decoder: Decoder) -> Iterator[VideoFrame]:
             if jumping:
                 jumped += 1
                 continue
-        frames = list(decoder.decode(packet))
+        frames = list(decode(packet))
         backlog += time.monotonic() - now
         for frame in frames:
             frame.number += jumped

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -34,7 +35,7 @@ def open_video(
 
     With `sound` they hold all that a copy needs. Unless `quiet`, what is left out is logged.
     """
-    with _open(path) as container:
+    with open_file(path) as container:
         largest = _largest_frame(path) if sound else (0, 0)
         frames = every_frame(container, str(path), threads, sound, True, largest, quiet)
         with contextlib.closing(frames if threads == 1 else _ahead(frames)) as opened:
@@ -47,7 +48,7 @@ def is_video(path: str | Path, quickly: bool = False) -> bool:
     To tell `quickly`, it looks at the first 64 kB and not the first megabyte.
     """
     try:
-        with _open(path, formatprobesize=str(2**16 if quickly else 2**20)) as container:
+        with open_file(path, formatprobesize=str(2**16 if quickly else 2**20)) as container:
             kind = container.format.name
             if kind in _STILLS or kind.endswith("_pipe") or container.probe_score <= 25:
                 return False
@@ -57,7 +58,7 @@ def is_video(path: str | Path, quickly: bool = False) -> bool:
         return False
 
 
-def _open(path: str | Path, **settings: str) -> InputContainer:
+def open_file(path: str | Path, **settings: str) -> InputContainer:
     settings |= {"protocol_whitelist": "file", "format_whitelist": _formats(), "fflags": "-genpts"}
     try:
         if not Path(path).stat().st_size and Path(path).is_file():
@@ -77,7 +78,7 @@ def _formats() -> str:
 def _largest_frame(path: str | Path) -> tuple[int, int]:
     """The greatest width and height among the key frames, which is where a size changes."""
     width = height = 0
-    with _open(path) as container, contextlib.suppress(av.FFmpegError, InputError):
+    with open_file(path) as container, contextlib.suppress(av.FFmpegError, InputError):
         stream = Decoder(container, 1, False).stream
         stream.cctx.skip_frame = "NONKEY"
         for packet in container.demux(stream):
@@ -99,28 +100,19 @@ def every_frame(
 ) -> Generator[VideoFrame, None, None]:
     """The frames of a container that has an end."""
     # One frame is held back, to take the sound that follows the last.
-    held, end, problem = None, 0.0, None
-    printed = name if name.isprintable() else ascii(name)
+    held, problem = None, None
     try:
-        decoder = Decoder(container, threads, sound, local)
+        reading = Reading(container, name, Decoder(container, threads, sound, local), quiet)
+        decoder = reading.decoder
         decoder.footage.largest = largest
-        for track in () if quiet else decoder.left_out:
-            _log.warning("facecue: %s: left out %s", printed, track)
-        for packet in container.demux():
-            if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
-                end = max(end, (stamp + (packet.duration or 0)) * float(packet.time_base))
+        reading.announce()
+        for packet in reading.packets():
             for frame in decoder.decode(packet):
                 if held:
                     yield held
                 held = frame
-        if stated := _promised(container, decoder, end):
-            problem = f"it is cut off after {min(end, stated):.1f} of its {stated:.1f} seconds"
-        elif decoder.video.damaged:
-            problem = f"{decoder.video.damaged} of its frames are damaged"
-        elif not held:
-            problem = "it holds no frame that can be decoded"
-        elif held.picture.decode_error_flags and not quiet:
-            _log.warning("facecue: %s ends within a frame, so it may have been cut off", printed)
+        concealed = bool(held.picture.decode_error_flags) if held else None
+        problem = reading.problem(decoder.video.damaged, concealed)
     except InputError as error:
         problem = str(error)
     except av.FFmpegError as error:
@@ -129,7 +121,44 @@ def every_frame(
         held.sound += decoder.sound
         yield held
     if problem:
-        raise InputError(f"can't read {'all of ' if held else ''}{name}: {problem}")
+        raise unreadable(name, problem, partly=bool(held))
+
+
+def unreadable(name: str, problem: str, partly: bool) -> InputError:
+    return InputError(f"can't read {'all of ' if partly else ''}{name}: {problem}")
+
+
+class Reading:
+    """One pass over a container, whoever decodes it. Unless `quiet`, it logs what is amiss."""
+
+    def __init__(self, container: InputContainer, name: str, decoder: Decoder, quiet: bool) -> None:
+        self._container, self.decoder, self._quiet = container, decoder, quiet
+        self._printed, self._end = name if name.isprintable() else ascii(name), 0.0
+
+    def announce(self) -> None:
+        for track in () if self._quiet else self.decoder.left_out:
+            _log.warning("facecue: %s: left out %s", self._printed, track)
+
+    def packets(self) -> Iterator["av.Packet[Any]"]:
+        """Those of all streams."""
+        for packet in self._container.demux():
+            if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+                end = (stamp + (packet.duration or 0)) * float(packet.time_base)
+                self._end = max(self._end, end)
+            yield packet
+
+    def problem(self, damaged: int, last_concealed: bool | None) -> str | None:
+        """What is wrong, once all has been read. `last_concealed` is None if there was no frame."""
+        if stated := _promised(self._container, self.decoder, self._end):
+            return f"it is cut off after {min(self._end, stated):.1f} of its {stated:.1f} seconds"
+        if damaged:
+            return f"{damaged} of its frames are damaged"
+        if last_concealed is None:
+            return "it holds no frame that can be decoded"
+        if last_concealed and not self._quiet:
+            message = "facecue: %s ends within a frame, so it may have been cut off"
+            _log.warning(message, self._printed)
+        return None
 
 
 def _promised(container: InputContainer, decoder: Decoder, end: float) -> float | None:

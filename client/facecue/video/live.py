@@ -38,6 +38,8 @@ class LiveSource:
             place of the system's authorities.
         tap: is given every video packet, even of frames that are skipped.
         on_arrival: is called as each frame comes. Both run on the thread that reads the source.
+        relayed: a server may decode the frames. They then come with their packets and, unless they
+            are to be recorded with their `sound`, are decoded here only when asked for pixels.
     """
 
     def __init__(
@@ -50,6 +52,7 @@ class LiveSource:
         certificate: Path | None = None,
         tap: Tap | None = None,
         on_arrival: Callable[[], None] = lambda: None,
+        relayed: bool = False,
     ) -> None:
         check_address(location)
         self.name = public_name(location)
@@ -57,7 +60,7 @@ class LiveSource:
         self.whole = False
         self._location, self._threads, self._wants_sound = location, threads, sound
         self._certificate, self._tap, self._on_arrival = certificate, tap, on_arrival
-        self._down = False
+        self._down, self._relayed = False, relayed
         self._count = self._taken = 0
         self._started = self._time = 0.0
         self._waiting = LatestQueue[VideoFrame | Outage](stop or threading.Event(), self._merged)
@@ -117,6 +120,7 @@ class LiveSource:
             self._closed,
             self._certificate,
             self._tap,
+            self._relayed,
         )
 
     def _continued(self, feed: Feed) -> Iterator[VideoFrame]:

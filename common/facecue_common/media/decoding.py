@@ -60,7 +60,8 @@ class Decoder:
             threads=threads,
             length=(container.duration or 0) / av.time_base,
         )
-        origin = max(container.start_time or 0, 0) / av.time_base
+        #: The time at which the file starts, in seconds.
+        self.origin = origin = max(container.start_time or 0, 0) / av.time_base
         unit = float(stream.time_base)
         self.video = PacketDecoder(stream.cctx, self.footage, unit, origin, live=not local)
         self._tracks: dict[int, tuple[int, Clock]] = {}

@@ -1,9 +1,11 @@
 """Video frames, and what turns a decoder's pictures into those that a player shows."""
 
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import av
 import cv2
@@ -12,6 +14,9 @@ from av.video.reformatter import ColorRange, VideoReformatter
 
 from facecue_common.arrays import Image
 from facecue_common.errors import InputError
+
+if TYPE_CHECKING:
+    from facecue_common.media.history import HeldPacket
 
 #: FFmpeg's numbers for the matrices from RGB to YUV that it can undo, and for YCgCo.
 _CONVERTIBLE, _YCGCO = {1, 2, 4, 5, 6, 7, 9}, 8
@@ -54,14 +59,14 @@ class Footage:
     length: float = 0
     largest: tuple[int, int] = (0, 0)
     _converter: VideoReformatter = field(default_factory=VideoReformatter)
+    _converting: threading.Lock = field(default_factory=threading.Lock)
 
-    def turn_as(self, picture: av.VideoFrame) -> None:
-        """Take the rotation and mirroring that a phone recorded."""
-        if (matrix := picture.side_data.get("DISPLAYMATRIX")) is not None:
-            a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-            self.transposed = abs(b) > abs(a)
-            across, down = (c, b) if self.transposed else (a, d)
-            self.flip = {(1, 0): 1, (0, 1): 0, (1, 1): -1}.get((across < 0, down < 0))
+    def turn_by(self, matrix: bytes) -> None:
+        """Take the rotation and mirroring that a phone recorded, as FFmpeg's display matrix."""
+        a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
+        self.transposed = abs(b) > abs(a)
+        across, down = (c, b) if self.transposed else (a, d)
+        self.flip = {(1, 0): 1, (0, 1): 0, (1, 1): -1}.get((across < 0, down < 0))
 
     def upright_size(self, width: int, height: int) -> tuple[int, int]:
         """The width and height that `upright` gives for a stored picture of this size."""
@@ -71,7 +76,8 @@ class Footage:
 
     def upright(self, picture: av.VideoFrame) -> Image:
         try:
-            whole = self._bgr(picture)
+            with self._converting:
+                whole = self._bgr(picture)
         except (av.FFmpegError, ValueError) as error:
             if isinstance(error, MemoryError):
                 raise
@@ -111,7 +117,8 @@ class VideoFrame:
     #: Seconds from the start, and for how many the frame is shown.
     time: float
     duration: float
-    picture: av.VideoFrame
+    #: If a server does the decoding: what decodes the frame here too, should that be needed.
+    _picture: "av.VideoFrame | Callable[[], VideoFrame]"
     footage: Footage
     #: The sound that came since the previous frame.
     sound: list[Sound] = field(default_factory=list)
@@ -122,18 +129,37 @@ class VideoFrame:
     pixel_shape: Fraction = Fraction(1)
     _image: Image | None = None
     _shown: Image | None = None
+    #: The width and height of `picture`, if a server has told them.
+    stored_size: tuple[int, int] | None = None
+    #: Of a live source that a server may decode: the packet after which this frame is the newest.
+    packet: "HeldPacket | None" = None
+
+    @property
+    def picture(self) -> av.VideoFrame:
+        """As the decoder gave it."""
+        if callable(picture := self._picture):
+            decoded = picture()
+            self.footage, self.pixel_shape = decoded.footage, decoded.pixel_shape
+            self._picture = picture = decoded.picture
+        return picture
+
+    @picture.setter
+    def picture(self, picture: av.VideoFrame) -> None:
+        self._picture = picture
 
     @property
     def image(self) -> Image:
         """Upright BGR pixels, converted on first use. Boxes refer to these."""
         if self._image is None:
-            self._image = self.footage.upright(self.picture)
+            picture = self.picture
+            self._image = self.footage.upright(picture)
         return self._image
 
     @property
     def size(self) -> tuple[int, int]:
         """The width and height of `image`."""
-        return self.footage.upright_size(self.picture.width, self.picture.height)
+        stored = self.stored_size or (self.picture.width, self.picture.height)
+        return self.footage.upright_size(*stored)
 
     @property
     def shown_size(self) -> tuple[int, int]:

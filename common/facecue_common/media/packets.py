@@ -28,6 +28,14 @@ class Clock:
     def __init__(self, origin: float) -> None:
         self._shift, self._last, self._expected = -origin, float("-inf"), 0.0
 
+    @property
+    def state(self) -> tuple[float, float, float]:
+        return self._shift, self._last, self._expected
+
+    @state.setter
+    def state(self, state: tuple[float, float, float]) -> None:
+        self._shift, self._last, self._expected = state
+
     def time(self, stamp: int | None, unit: float, duration: float) -> float:
         time = self._expected if stamp is None else stamp * unit + self._shift
         if time < self._last - _JOIN:
@@ -52,15 +60,20 @@ class PacketDecoder:
         unit: float,
         origin: float = 0,
         live: bool = False,
+        most_pixels: int = MAX_PIXELS,
     ) -> None:
         self._codec, self.footage, self._unit = codec, footage, unit
-        _check_size(codec)
-        codec.options = {**codec.options, **LIMITED}
+        self._most_pixels = most_pixels
+        self._check_size(codec.width, codec.height)
+        # FFmpeg counts its own padding, so under a lower limit it is given some room.
+        padded = min(most_pixels + 64 * 8192, MAX_PIXELS)
+        codec.options = {**codec.options, "max_pixels": str(padded)}
         # Each thread that decodes whole frames holds one back.
         codec.thread_type, codec.thread_count = "SLICE" if live else "AUTO", footage.threads or 0
         self._clock, self._deinterlacer = Clock(origin), _Deinterlacer()
-        self._shape, self._codecs_shape = footage.pixel_shape, codec.sample_aspect_ratio
-        self._count = 0
+        self._shape = footage.pixel_shape
+        self._codecs_shape: Any = codec.sample_aspect_ratio
+        self._count, self._turned = 0, False
         #: Packets that could not be decoded, not counting those before the first frame.
         self.damaged = 0
 
@@ -69,21 +82,40 @@ class PacketDecoder:
 
         Raises `InputError` for a frame over the limit on pixels.
         """
-        if packet and packet.is_keyframe and self._count and self._codec.name in ("h264", "hevc"):
+        if packet and self._codec.name in ("h264", "hevc") and self._may_resize(packet):
             self._check_header(packet)
         try:
             pictures = self._codec.decode(packet)
         except av.FFmpegError:
-            _check_size(self._codec)
+            self._check_size(self._codec.width, self._codec.height)
             if packet and self._codec.name == "mjpeg":
-                _check_jpeg(packet)
+                self._check_jpeg(packet)
             # A recording that starts between key frames opens with packets that mean nothing.
             self.damaged += self._count > 0
             pictures = []
-        for picture in pictures:
-            yield from self._deinterlacer.push(self._frame(picture))
+        yield from self._frames(pictures)
         if packet is None or not packet.size:
             yield from self._deinterlacer.flush()
+
+    def _frames(self, pictures: list[av.VideoFrame]) -> Iterator[VideoFrame]:
+        for picture in pictures:
+            yield from self._deinterlacer.push(self._frame(picture))
+
+    def _may_resize(self, packet: "av.Packet[Any]") -> bool:
+        return packet.is_keyframe and self._count > 0
+
+    def _check_size(self, width: int, height: int) -> None:
+        if width and height:
+            check_size(width, height, "its picture", self._most_pixels)
+
+    def _check_jpeg(self, packet: "av.Packet[Any]") -> None:
+        """FFmpeg doesn't say why it refuses one."""
+        try:
+            if (content := bytes(packet)).startswith(b"\xff\xd8"):
+                self._check_size(*picture_size(content))
+        except InputError as error:
+            if isinstance(error, TooLargeError):
+                raise
 
     def _check_header(self, packet: "av.Packet[Any]") -> None:
         """These decoders make their tables, on every thread, before they mind the limit."""
@@ -92,12 +124,13 @@ class PacketDecoder:
         with contextlib.suppress(av.FFmpegError):
             parser.parse(bytes(packet))
             parser.parse(None)
-        _check_size(parser)
+        self._check_size(parser.width, parser.height)
 
     def _frame(self, picture: av.VideoFrame) -> VideoFrame:
         footage = self.footage
-        if not self._count:
-            footage.turn_as(picture)
+        if not self._turned and (matrix := picture.side_data.get("DISPLAYMATRIX")) is not None:
+            footage.turn_by(bytes(matrix))
+        self._turned = True
         # A container's word on the pixels' shape holds until the stream itself changes it.
         if (own := self._codec.sample_aspect_ratio) and own != self._codecs_shape:
             if self._count or self._shape == 1:
@@ -108,23 +141,10 @@ class PacketDecoder:
         frame = VideoFrame(self._count, time, duration, picture, footage)
         if max(self._shape, 1 / self._shape) <= _FLATTEST:
             frame.pixel_shape = 1 / self._shape if footage.transposed else self._shape
-        check_size(*frame.shown_size, "its picture")
+        self._check_size(picture.width, picture.height)
+        self._check_size(*frame.shown_size)
         self._count += 1
         return frame
-
-
-def _check_size(codec: av.VideoCodecContext) -> None:
-    if codec.width and codec.height:
-        check_size(codec.width, codec.height, "its picture")
-
-
-def _check_jpeg(packet: "av.Packet[Any]") -> None:
-    """FFmpeg doesn't say why it refuses one."""
-    try:
-        picture_size(bytes(packet))
-    except InputError as error:
-        if isinstance(error, TooLargeError):
-            raise
 
 
 class _Deinterlacer:

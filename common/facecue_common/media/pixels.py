@@ -17,15 +17,17 @@ _BAND_PIXELS = 1 << 17
 
 
 class TooLargeError(InputError):
-    """A picture or a frame has more than `MAX_PIXELS`."""
+    """A picture or a frame has more pixels than the limit."""
 
 
-def check_size(width: int, height: int, name: object = "the picture") -> None:
+def check_size(
+    width: int, height: int, name: object = "the picture", most: int = MAX_PIXELS
+) -> None:
     if not width or not height:
         raise InputError(f"{name} has no pixels: it is {width} x {height}")
-    if width * height > MAX_PIXELS:
+    if width * height > most:
         raise TooLargeError(
-            f"{name} is {width} x {height}, over the limit of {MAX_PIXELS // 10**6} megapixels"
+            f"{name} is {width} x {height}, over the limit of {most / 1e6:g} megapixels"
         )
 
 

@@ -27,8 +27,9 @@ class AttentionServiceServicer(object):
     def Attend(self, request_iterator, context):
         """One stream serves one source. The client sends Hello and waits for Welcome; then it sends
         frames. For each frame, in order, the server sends any number of TargetBatch messages, each as
-        soon as it is computed, and then one FrameEnd. A server with a token wants it in the metadata,
-        as "authorization: Bearer TOKEN".
+        soon as it is computed, and then one FrameEnd. A video may instead travel as its own packets:
+        each SourcePart is answered by one SourceAnswers. A server with a token wants it in the
+        metadata, as "authorization: Bearer TOKEN".
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

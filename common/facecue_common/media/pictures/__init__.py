@@ -6,7 +6,7 @@ import logging
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import IO, NamedTuple, TypeAlias
 
 import numpy as np
 import PIL.Image
@@ -28,6 +28,15 @@ PICTURE_SUFFIXES = frozenset(
 _ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")
 
 _log = logging.getLogger(__name__)
+
+
+class BareJpeg(NamedTuple):
+    """A JPEG file without its metadata."""
+
+    content: bytes
+    #: Of the upright picture.
+    size: tuple[int, int]
+    orientation: int
 
 
 class PictureFile:
@@ -68,6 +77,17 @@ class PictureFile:
         if not several or (self.format == "MPO" and len(self.pages) == 1):
             self._image.close()
         return upright(np.ascontiguousarray(pixels[self._shown]), self._orientation)
+
+    def bare_jpeg(self) -> BareJpeg | None:
+        """This page, not yet decoded, if it is the first of a JPEG file."""
+        if self.format not in ("JPEG", "MPO") or self._image.tell():
+            return None
+        from facecue_common.media.stripping import bare_jpeg
+
+        with faults_named(self._name):
+            self._file.seek(0)
+            content = bare_jpeg(self._file.read())
+        return BareJpeg(content, self.size, self._orientation) if content else None
 
     def _turn_to(self, page: int) -> None:
         image = self._image
