@@ -1,35 +1,37 @@
 """What a server costs and gains, for docs/deployment.md. Linux only.
 
-python benchmarks/network.py streams    frames a second, delay and memory, by number of streams
-python benchmarks/network.py overlap    embedded against a server, for each profile
-python benchmarks/network.py traffic    bandwidth, and recall through lossy frames
-python benchmarks/network.py large      memory for 100 megapixels
+python benchmarks/network.py [PART ...] [--share 0.25]
+
+client     the client's CPU, memory and upload on 1080p video and 12 MP photos
+cameras    how many 1080p cameras a core carries
+otherwise  the runs in which a server gains little or nothing
+lossy      bandwidth and recall of frames that are encoded again
+large      memory for 100 megapixels
 """
 
+import argparse
 import json
-import os
+import resource
+import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from fractions import Fraction
+from functools import cache
+from http.server import BaseHTTPRequestHandler
 from itertools import count, islice
 from pathlib import Path
+from typing import NamedTuple
 
+import av
 import cv2
 import numpy as np
+import psutil
 
 from facecue import Detector, Server
-from facecue.link.dialler import Dialler
-from facecue.link.packing import EncodedFrame, Packer
-from facecue.tracking.sequence import KEY_EVERY
-from facecue_common import wire
 from facecue_common.connection import Connection
-from facecue_common.frames import Frame
 from facecue_common.media.pictures import read_picture
-from facecue_common.pyramid import Pyramid
-from facecue_common.targets import Targets
-from facecue_common.v1 import attention_pb2 as pb
 from facecue_training.datasets import read_dataset
 from facecue_training.evaluation import judge
 from facecue_training.scoring import Curve, match
@@ -37,13 +39,16 @@ from pages import DATA, publish, table
 from processes import FACECUE, measured, peak_megabytes
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
+import cameras as camera_tools
+from coding import picture_data
 from links import Relay
 from serving import Served, string_for
 
 PAGE = "deployment.md"
-SECONDS = float(os.environ.get("SECONDS_A_CASE", 5))
 VIDEO = DATA / "test" / "video"
 HD = (1280, 720)
+PROFILES = ("fast", "accurate")
+RATE, KEY_EVERY = 30, 60
 
 
 @contextmanager
@@ -72,98 +77,207 @@ def enlarged(name, length):
     return (cv2.resize(frame, HD) for frame in islice(frames_of(name), length))
 
 
-def streams():
-    """Cameras are other machines, so frames are encoded beforehand and nothing is classified."""
-    packer = Packer("lossy", local=False, video=True, kept=False)
-    encoded = [
-        packer.pack(Frame(number, *HD, Pyramid(image), key=number == 0))
-        for number, image in enumerate(enlarged("foreman_cif.mp4", KEY_EVERY))
+@cache
+def full_hd(folder, length):
+    """Two people talking, enlarged and with sensor noise, at 4 Mbit/s. Two seconds repeat."""
+    if length > KEY_EVERY:
+        path = folder / f"{length}.mp4"
+        with av.open(path, "w") as file:
+            for packet in islice(_repeated(full_hd(folder, KEY_EVERY), file), length):
+                file.mux(packet)
+        return path
+    grain = np.random.default_rng(0).normal(0, 2, (1080 + length, 1920, 3)).astype(np.int16)
+    with av.open(path := folder / f"{length}.mp4", "w") as file:
+        settings = {"preset": "veryfast", "b": "4M"}
+        stream = file.add_stream("libx264", RATE, settings, width=1920, height=1080)
+        for n, frame in enumerate(islice(frames_of("paris_cif.mp4"), length)):
+            noise = np.roll(grain[n : n + 1080], 97 * n, 1)
+            image = cv2.add(cv2.resize(frame[20:218], (1920, 1080)), noise, dtype=cv2.CV_8U)
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(image, "bgr24")))
+        file.mux(stream.encode())
+    return path
+
+
+def _repeated(path, file):
+    """A video's packets over and over, for a new stream of `file`."""
+    with av.open(path) as source:
+        stream = file.add_stream_from_template(source.streams.video[0])
+        packets = [packet for packet in source.demux(video=0) if packet.size]
+        for turn in count():
+            for packet in packets:
+                copy, shift = av.Packet(bytes(packet)), turn * len(packets) * packet.duration
+                copy.pts, copy.dts = packet.pts + shift, packet.dts + shift
+                copy.time_base, copy.is_keyframe = Fraction(packet.time_base), packet.is_keyframe
+                copy.duration, copy.stream = packet.duration, stream
+                yield copy
+
+
+@cache
+def fddb():
+    return [sample.path for sample in read_dataset(DATA / "test" / "fddb").samples]
+
+
+def photos(folder, number, size=(4000, 3000), suffix=".jpg"):
+    """A folder of photos, with as much noise as makes a camera's size of file. Four repeat."""
+    (folder := folder / f"{number}-{size[0]}{suffix}".replace(".", "-")).mkdir(exist_ok=True)
+    grain = np.random.default_rng(0).normal(0, 4, (250, size[0], 3)).astype(np.int16)
+    for index in range(number):
+        path = folder / f"{index:03}{suffix}"
+        if path.exists():
+            continue
+        if index >= 4:
+            path.hardlink_to(folder / f"{index % 4:03}{suffix}")
+            continue
+        image = cv2.resize(read_picture(fddb()[index]), size)
+        image = cv2.cvtColor(image, cv2.COLOR_GRAY2BGR) if image.ndim == 2 else image
+        noise = np.resize(grain, image.shape)
+        cv2.imwrite(str(path), cv2.add(image, noise, dtype=cv2.CV_8U))
+    return folder
+
+
+class Cost(NamedTuple):
+    """Of one command. Seconds are of CPU time."""
+
+    seconds: float
+    server_seconds: float
+    megabytes: float
+    uploaded: int
+    output: str
+
+
+def _cpu(pid):
+    return sum(psutil.Process(pid).cpu_times()[:2])
+
+
+def costs(served, source, least, *options):
+    """Alone and with the server, less what the same command takes for the `least` input."""
+
+    def run(source, *link):
+        relay.sent.clear()
+        own, server = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), _cpu(pid)
+        ended = measured([*FACECUE, "detect", source, "--format=jsonl", *options, *link])
+        own = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - own
+        return Cost(own, _cpu(pid) - server, ended.megabytes, len(relay.sent), ended.output)
+
+    with closing(Relay(served.address)) as relay:
+        pid, both = served.process.pid, []
+        for link in [], ["--server", string_for(served, relay.address)]:
+            start_up, whole = min(run(least, *link).seconds for _ in "ab"), run(source, *link)
+            both.append(whole._replace(seconds=whole.seconds - start_up))
+    return both
+
+
+@cache
+def _tiny(folder, suffix):
+    if suffix != ".mp4":
+        return photos(folder, 2, (64, 48), suffix)
+    with av.open(path := folder / "tiny.mp4", "w") as file:
+        stream = file.add_stream("libx264", RATE, width=64, height=48)
+        file.mux(stream.encode(av.VideoFrame.from_ndarray(np.zeros((48, 64, 3), "u1"), "bgr24")))
+        file.mux(stream.encode())
+    return path
+
+
+def client(folder, share):
+    frames, number = int(20 * share) * KEY_EVERY, int(40 * share)
+    video, stills = full_hd(folder, frames), photos(folder, number)
+    stored = sum(path.stat().st_size for path in stills.iterdir())
+    inputs = [
+        (f"{frames:,} frames of 1080p", video, ".mp4", picture_data(video)),
+        (f"{number} photos of 12 MP, {stored / number / 1e6:.1f} MB each", stills, ".jpg", stored),
     ]
     rows = []
-    for number in (1, 8, 32):
-        with serving() as served:
-            most, flat_out = _load(served, encoded, number, rate=None)
-            rate = min(30, int(0.6 * most / number) or 1)
-            _, paced = _load(served, encoded, number, rate)
-            delays = [f"{1000 * np.percentile(each, 99):.0f} ms" for each in (flat_out, paced)]
-            memory = f"{peak_megabytes(served.process.pid):.0f} MB"
-            rows.append([number, f"{most:.0f}", delays[0], f"{delays[1]} at {rate} each", memory])
-    header = ["streams", "frames a second in all", "p99 delay", "p99 delay when paced", "memory"]
-    publish(PAGE, "streams", table(header, rows))
-
-
-def _load(served, encoded, number, rate):
-    """Frames a second and each frame's delay, from streams that have a connection each."""
-
-    def camera(index):
-        call, delays, likely = calls[index], [], []
-        for sent in count():
-            due = start + (sent + index / number) / rate if rate else time.perf_counter()
-            if due > start + SECONDS:
-                return delays
-            time.sleep(max(due - time.perf_counter(), 0))
-            frame = encoded[sent % len(encoded)]
-            # The client's feedback, near enough: the targets that attention is sure of.
-            header = pb.FrameHeader(feedback=wire.encode_targets(likely[-4]) if sent >= 4 else [])
-            header.MergeFrom(frame.header)
-            call.send(EncodedFrame(header, frame.payload))
-            targets = Targets.join(list(call.answer()))
-            delays.append(time.perf_counter() - due)
-            likely.append(targets[targets.saliencies > 0])
-
-    hello = pb.Hello(method="learned", source_kind=pb.SOURCE_KIND_VIDEO)
-    with ExitStack() as stack, ThreadPoolExecutor(number) as pool:
-        diallers = [Dialler(Server(served.string)) for _ in range(number)]
-        calls = [stack.enter_context(closing(dialler)).dial(hello) for dialler in diallers]
-        # The server loads its decoder on first use.
-        calls[0].send(encoded[0])
-        list(calls[0].answer())
-        start = time.perf_counter()
-        delays = np.concatenate(list(pool.map(camera, range(number))))
-        return len(delays) / (time.perf_counter() - start), delays
-
-
-def overlap():
-    photos = [read_picture(s.path) for s in read_dataset(DATA / "test" / "fddb").samples[:200]]
-    clip = list(islice(frames_of("paris_cif.mp4"), 200))
-    rows = []
-    with Served() as served:
-        for profile in ("fast", "thesis", "multiview"):
-            embedded = Detector(profile, threads=1)
-            with Detector(profile, server=served.string, threads=1) as remote:
-                for name, inputs, run in ("photos", photos, _each), ("video", clip, _in_turn):
-                    took = [
-                        min(_timed(run, d, inputs[:2]) for _ in "ab") for d in (embedded, remote)
+    with serving() as served:
+        for name, source, suffix, size in inputs:
+            for profile in PROFILES:
+                alone, split = costs(served, source, _tiny(folder, suffix), "--profile", profile)
+                rows.append(
+                    [
+                        name,
+                        f"`{profile}`",
+                        f"{alone.seconds:.2f} s, {alone.megabytes:.0f} MB",
+                        f"{split.seconds:.2f} s, {split.megabytes:.0f} MB",
+                        f"{split.seconds / alone.seconds:.2f}",
+                        f"{split.server_seconds:.2f} s",
+                        f"{split.uploaded / size:.3f}",
+                        "identical" if split.output == alone.output else "differs",
                     ]
-                    some = inputs[: max(int(SECONDS / 2 / took[0]), 4)]
-                    before = embedded.stats
-                    pairs = [[_timed(run, d, some) for d in (embedded, remote)] for _ in "ab"]
-                    alone, split = np.min(pairs, axis=0)
-                    attention = embedded.stats.attention_seconds - before.attention_seconds
-                    share = attention / len(some) / np.sum(pairs, axis=0)[0]
-                    times = [f"{1000 * seconds:.1f}" for seconds in (alone, split)]
-                    rows.append(
-                        [f"`{profile}`", name, f"{share:.0%}", *times, f"{alone / split:.2f}"]
-                    )
-    header = ["profile", "input", "attention's share", "embedded, ms", "with a server, ms", "gain"]
-    publish(PAGE, "overlap", table(header, rows))
+                )
+    header = ["input", "profile", "alone", "client", "ratio", "server", "upload", "output"]
+    publish(PAGE, "client", table(header, rows))
 
 
-def _each(detector, images):
-    return [detector.detect(image) for image in images]
+def otherwise(folder, share):
+    clip, tiny = full_hd(folder, max(int(3 * share), 1) * KEY_EVERY), _tiny(folder, ".mp4")
+    small, lossless = (
+        photos(folder, int(number * share), (640, 480), suffix)
+        for number, suffix in ((200, ".jpg"), (100, ".png"))
+    )
+    cases = {
+        "video of 352 x 288": (VIDEO / "paris_cif.mp4", tiny),
+        "JPEG files of 640 x 480": (small, _tiny(folder, ".jpg")),
+        "PNG files of 640 x 480": (lossless, _tiny(folder, ".png"), "--compression=lossy"),
+        "1080p with `--crops`": (clip, tiny, "--crops", folder / "crops"),
+        "1080p with `--compression lossy`": (clip, tiny, "--compression=lossy"),
+    }
+    with serving() as served:
+        pairs = {name: costs(served, *case) for name, case in cases.items()}
+    rows = [
+        [name, f"{split.seconds / alone.seconds:.2f}"] for name, (alone, split) in pairs.items()
+    ]
+    publish(PAGE, "otherwise", table(["with `fast`", "the client's CPU, as a ratio"], rows))
 
 
-def _in_turn(detector, frames):
-    return list(detector.track(frames))
+def cameras(folder, share):
+    clip, rows = full_hd(folder, KEY_EVERY), []
+
+    class Camera(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            start = time.monotonic()
+            with suppress(OSError, av.FFmpegError), av.open(self.wfile, "w", "mpegts") as file:
+                for number, packet in enumerate(_repeated(clip, file)):
+                    time.sleep(max(start + number / RATE - time.monotonic(), 0))
+                    file.mux(packet)
+
+        def log_message(self, *_):
+            pass
+
+    with camera_tools.serving(Camera) as camera:
+        url, seconds = f"http://127.0.0.1:{camera.server_port}/", max(int(3 * share), 1) * 2
+        for profile in PROFILES:
+            with serving() as served:
+                arguments, server = [url, "--profile", profile], served.process.pid
+                alone, _, _ = _watched(arguments, server, seconds)
+                own, theirs, searched = _watched(
+                    [*arguments, "--server", served.string], server, seconds
+                )
+                memory = f"{peak_megabytes(server):.0f} MB"
+            carried = [f"{1 / load:.1f}" for load in (alone, theirs, own)]
+            rows.append([f"`{profile}`", *carried, f"{searched:.0%}", memory])
+    header = ["profile", "a core without a server", "a server core", "a client core"]
+    publish(PAGE, "cameras", table([*header, "frames searched", "server's memory"], rows))
 
 
-def _timed(run, detector, inputs):
-    start = time.perf_counter()
-    run(detector, inputs)
-    return (time.perf_counter() - start) / len(inputs)
+def _watched(arguments, server, seconds):
+    """The cores that a camera takes in the command and in the server, and the share searched."""
+    command = [*FACECUE, "detect", "--format=jsonl", *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as run:
+        numbers = (json.loads(line).get("frame", 0) for line in run.stdout)
+        first = next(number for number in numbers if number >= KEY_EVERY)
+        before = np.array([_cpu(run.pid), _cpu(server)])
+        searched = 0
+        for last in numbers:
+            searched += 1
+            if last >= first + RATE * seconds:
+                break
+        used = np.array([_cpu(run.pid), _cpu(server)]) - before
+        run.kill()
+    return *(used * RATE / (last - first)), searched / (last - first)
 
 
-def traffic():
+def lossy(folder, share):
     rng = np.random.default_rng(0)
     grain = rng.normal(0, 8, (HD[1] + 100, HD[0], 3)).astype(np.int16)
     scenes = {
@@ -175,8 +289,8 @@ def traffic():
         ),
     }
     with serving() as served, closing(Relay(served.address)) as relay:
-        lossy = Server(string_for(served, relay.address), "lossy")
-        with Detector(threads=1) as embedded, Detector(server=lossy, threads=1) as remote:
+        server = Server(string_for(served, relay.address), "lossy")
+        with Detector(threads=1) as embedded, Detector(server=server, threads=1) as remote:
             rows = []
             for name, frames in scenes.items():
                 relay.sent.clear()
@@ -192,16 +306,19 @@ def traffic():
             rows = [
                 [f"`fddb` at 115 false positives; {size}", *(c.recall_at(115) for c in curves)],
                 ["`fddb` at the default threshold", *(c.recall(threshold) for c in curves)],
-                ["the 12 clips, 200 frames each", *(_video_recall(d) for d in (embedded, remote))],
+                [
+                    f"the clips, {(length := int(100 * share))} frames of each",
+                    *(_video_recall(detector, length) for detector in (embedded, remote)),
+                ],
             ]
     rows = [[name, *(f"{recall:.3f}" for recall in recalls)] for name, *recalls in rows]
     publish(PAGE, "recall", table(["recall", "embedded", "lossy"], rows))
 
 
-def _video_recall(detector):
+def _video_recall(detector, length):
     hits = wanted = 0
     for name, labels in json.loads((VIDEO / "faces.json").read_bytes()).items():
-        found = detector.track(list(islice(frames_of(name), 200)))
+        found = detector.track(list(islice(frames_of(name), length)))
         for faces, rows in zip(found, labels, strict=False):
             rows = np.array(rows, float).reshape(-1, 5)
             boxes = np.array([face.box for face in faces], float).reshape(-1, 4)
@@ -210,24 +327,22 @@ def _video_recall(detector):
     return hits / wanted
 
 
-def large():
+def large(folder, _):
     tile = cv2.resize(next(mosaic(1)), None, fx=3, fy=3)
-    rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "large.jpg"
-        cv2.imwrite(str(path), np.tile(tile, (4, 4, 1))[:8200, :12200])
-        for compression in ("none", "lossy"):
-            with serving() as served:
-                link = ["--server", served.string, "--compression", compression]
-                run = measured([*FACECUE, "detect", path, "--format=jsonl", *link])
-                peaks = run.megabytes, peak_megabytes(served.process.pid)
-            faces = len(json.loads(run.output)["faces"])
-            rows.append([f"`{compression}`", faces, *(f"{peak:.0f} MB" for peak in peaks)])
-    publish(PAGE, "large", table(["100 megapixels", "faces", "client", "server"], rows))
+    cv2.imwrite(str(path := folder / "large.jpg"), np.tile(tile, (4, 4, 1))[:8200, :12200])
+    with serving() as served:
+        run = measured([*FACECUE, "detect", path, "--format=jsonl", "--server", served.string])
+        peaks = run.megabytes, peak_megabytes(served.process.pid)
+    row = [len(json.loads(run.output)["faces"]), *(f"{peak:.0f} MB" for peak in peaks)]
+    publish(PAGE, "large", table(["faces", "client", "server"], [row]))
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (streams, overlap, traffic, large)}
-    if len(sys.argv) != 2 or sys.argv[1] not in parts:
-        sys.exit(__doc__)
-    parts[sys.argv[1]]()
+    parts = {part.__name__: part for part in (client, cameras, otherwise, lossy, large)}
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("parts", nargs="*", type=parts.__getitem__, default=[*parts.values()])
+    parser.add_argument("--share", type=float, default=1, help="of the full size of each input")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        for part in args.parts:
+            part(Path(scratch), args.share)
