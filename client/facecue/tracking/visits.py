@@ -101,11 +101,13 @@ class Visits:
                 sighting = sightings.setdefault(face.track, _Sighting(time, time, zones))
                 sighting.last, sighting.zones, sighting.found = time, zones, sighting.found + 1
                 found.append(face)
+        # Or a rounded timestamp could make an alert a frame late.
+        least = rules.min_duration - 0.002
         for track, sighting in list(sightings.items()):
             sighting.frames += 1
             if time - sighting.last > _BLINK:
                 del sightings[track]
-            elif not sighting.present and sighting.last - sighting.first >= rules.min_duration:
+            elif not sighting.present and sighting.last - sighting.first >= least:
                 sighting.present = sighting.found >= _STEADY * sighting.frames
                 if not sighting.present:
                     del sightings[track]
