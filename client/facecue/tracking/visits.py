@@ -63,6 +63,11 @@ class Visits:
         """For each face that is present, its zones."""
         return [sighting.zones for sighting in self._sightings.values() if sighting.present]
 
+    @property
+    def may_start(self) -> bool:
+        """Whether a face is waiting out the least duration."""
+        return bool(self._sightings) and not self.visit
+
     def see(self, time: float, faces: Sequence[Face], width: int, height: int) -> list[Face]:
         """Take a frame's faces, and give those that are visitors."""
         self._time = time

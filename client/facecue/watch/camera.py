@@ -91,6 +91,10 @@ class CameraWatch(PacketSink):
                 self._end(before)
             if visit and visit is not before:
                 self._start(visit, visitors, searched, moment)
+            if self._visits.may_start:
+                # With a server, frames are decoded here on demand and from their key frame. Doing
+                # that now leaves one frame to decode for the snapshot, which the alert waits for.
+                _ = frame.picture
             if visitors:
                 self._last_utc = result.utc
                 self._offer_crops(visitors, searched)
