@@ -5,6 +5,8 @@ import contextlib
 import sys
 import threading
 from collections.abc import Iterator
+from itertools import filterfalse
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from facecue.run.config import RunConfig
@@ -12,7 +14,7 @@ from facecue.run.run import Run
 from facecue.run.sources import Found, by_suffix, find_sources
 from facecue.sinks.events import event_writer
 from facecue.sinks.formats import FORMATS, printable
-from facecue.sinks.reports import Failure, Report
+from facecue.sinks.reports import Failure, Report, Result
 from facecue.source import Kind, Source
 from facecue_cli.batch_options import add_batch_options
 from facecue_cli.detector_options import add_detector_options, detector_arguments
@@ -36,6 +38,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--format", choices=FORMATS, default="table", help="what goes to standard output")
     add("--stats", action="store_true", help="print targets, windows and each stage's time")
+    add(
+        "--certificate",
+        type=Path,
+        metavar="FILE",
+        help="for rtsps:// and https://, trust only this: a camera's own, or its authority's",
+    )
     add_output_options(parser)
     add_detector_options(parser)
     add_batch_options(parser)
@@ -47,6 +55,7 @@ def run(args: argparse.Namespace) -> int:
     config = RunConfig(
         found.sources,
         detector_arguments(args),
+        certificates=_certificates(args.certificate, found.sources),
         sinks=[screens.sink_for] if screens else [],
         out=args.out,
         blur=args.blur,
@@ -67,11 +76,12 @@ def run(args: argparse.Namespace) -> int:
         stack.enter_context(stop_on_signals(stop, at_once=config.kinds == {Kind.PICTURE}))
         summary = stack.enter_context(contextlib.ExitStack())
         work = stack.enter_context(Run(config, stop))
+        reports = work.reports()
         if screens:
-            stack.enter_context(_viewing(screens, args.view_port, config, stop))
+            reports = stack.enter_context(_viewing(screens, args.view_port, config, reports, stop))
         output = stack.enter_context(writer(sys.stdout))
         summary.callback(_sum_up, work, found, args.stats)
-        for report in _for_the_reader(work.reports(), config, stop):
+        for report in _for_the_reader(reports, config, stop):
             output.write(report)
             if isinstance(report, Failure):
                 failed = True
@@ -79,6 +89,15 @@ def run(args: argparse.Namespace) -> int:
         if work.resumed:
             _say(f"{work.resumed:,} pictures were done by the earlier run")
     return int(failed)
+
+
+def _certificates(path: Path | None, sources: list[Source]) -> dict[Source, Path]:
+    if not path:
+        return {}
+    from facecue.video.trust import check_certificate
+
+    check_certificate(path)
+    return {source: path for source in sources if source.live}
 
 
 def _screens(args: argparse.Namespace, sources: list[Source]) -> "Screens":
@@ -90,17 +109,33 @@ def _screens(args: argparse.Namespace, sources: list[Source]) -> "Screens":
 
 @contextlib.contextmanager
 def _viewing(
-    screens: "Screens", port: int, config: RunConfig, stop: threading.Event
-) -> Iterator[None]:
+    screens: "Screens",
+    port: int,
+    config: RunConfig,
+    reports: Iterator[Report],
+    stop: threading.Event,
+) -> Iterator[Iterator[Report]]:
+    """Serve the page, and give the reports that are to be printed beside it."""
     from facecue.web.server import ViewServer
 
-    with ViewServer(screens.all, port) as view:
-        # A short file would be over before its page was open.
-        wait = not config.live and sys.stderr.isatty()
-        _say(f"{'open this page to start' if wait else 'live view'}: {view.url}")
-        while wait and not (view.opened.wait(0.2) or stop.is_set()):
+    def wait_for_page() -> None:
+        while not (view.opened.wait(0.2) or stop.is_set()):
             pass
-        yield
+
+    def in_the_way(report: Report) -> bool:
+        """A stream's lines would scroll the page's address away."""
+        return isinstance(report, Result) and report.live and not view.opened.is_set()
+
+    with ViewServer(screens.all, port, screens.events) as view:
+        # A short file would be over before its page was open.
+        if waits := Kind.VIDEO in config.kinds and sys.stderr.isatty():
+            screens.before_file = wait_for_page
+        if quiet := bool(config.live) and sys.stdout.isatty():
+            reports = filterfalse(in_the_way, reports)
+        _say(f"{'open this page to start' if waits or quiet else 'live view'}: {view.url}")
+        if waits and not config.live:
+            wait_for_page()
+        yield reports
 
 
 def _for_the_reader(

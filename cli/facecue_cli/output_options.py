@@ -1,11 +1,10 @@
 """Options that say what `facecue detect` saves and shows."""
 
 import argparse
-import re
 from pathlib import Path
 
-_UNITS = {"k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
-_LEAST_SAVED = 10**6
+from facecue.sinks.retention import size_in_bytes
+from facecue_common.errors import SettingError
 
 
 def add_output_options(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +25,7 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _size(text: str) -> int:
-    match = re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?([kmgt])b?", text.lower())
-    if not match or (size := int(float(match[1]) * _UNITS[match[2]])) < _LEAST_SAVED:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a size of 1MB or more, such as 500MB")
-    return size
+    try:
+        return size_in_bytes(text)
+    except SettingError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None

@@ -110,6 +110,7 @@ def test_https_trusts_the_systems_authorities_and_no_other(tmp_path, monkeypatch
             pytest.raises(InputError, match=r"not trusted: self.signed"),
         ):
             next(iter(source))
+        assert len(detect(f"{url}/{name}", "--certificate", certificate)[1]) == 20
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
         with LiveSource(f"{url}/{name}") as source:
             assert [number_in(frame.image) for frame in source] == list(range(20))

@@ -1,6 +1,11 @@
 import base64
+import contextlib
+import json
+import os
 import re
+import select
 import signal
+import subprocess
 import time
 import tomllib
 from dataclasses import replace
@@ -25,6 +30,7 @@ from facecue_common.media.footage import Footage, VideoFrame
 from facecue_common.targets import NO_TARGETS
 from footage import scene, walk, write_clip
 from serving import Served
+from support import FACECUE
 
 GREEN, PINK, BACKGROUND = (120, 220, 60), (210, 95, 255), (150, 110, 70)
 expect.set_options(timeout=PATIENCE * 1000)
@@ -83,6 +89,26 @@ def test_a_file_is_shown_a_broken_one_stays_listed_and_their_names_stay_text(pag
         expect(page.locator("h2")).to_have_text(str(path))
         expect(page.locator(".faces")).to_have_text("1")
         expect(page.locator(".broken")).to_contain_text(f"{broken} is damaged")
+        expect(page.locator("#events .start").last).to_contain_text(f"{path}#1 came")
+
+
+def test_on_a_terminal_a_file_and_a_streams_lines_wait_for_the_page(tmp_path):
+    pty = pytest.importorskip("pty")
+    clip, (ours, theirs) = write_clip(tmp_path / "a.mp4", walk(5)), pty.openpty()
+    with contextlib.ExitStack() as stack:
+        terminal, camera = stack.enter_context(os.fdopen(ours)), stack.enter_context(HttpCamera())
+        command = [*FACECUE, "detect", camera.url, clip, "--view", "--format=jsonl"]
+        process = stack.enter_context(subprocess.Popen(command, stdout=theirs, stderr=theirs))
+        stack.callback(process.kill)
+        os.close(theirs)
+        url = urlsplit(terminal.readline().split()[-1])
+        until(lambda: camera.sent > 50)
+        assert not select.select([terminal], [], [], 0)[0]
+        connection = stack.enter_context(contextlib.closing(HTTPConnection(url.netloc)))
+        connection.request("GET", f"{url.path}screens")
+        sources = set()
+        while sources != {camera.name, str(clip)}:
+            sources.add(json.loads(terminal.readline())["source"])
 
 
 def test_a_lost_server_is_named_as_the_cause_and_a_silent_camera_is_not_blamed_on_it(page):

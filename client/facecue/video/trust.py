@@ -5,7 +5,18 @@ import ssl
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from facecue_common.errors import SettingError
+
 _PORTS = {"https": 443, "rtsps": 322, "rtmps": 443}
+
+
+def check_certificate(path: Path) -> None:
+    try:
+        ssl.create_default_context(cafile=path)
+    except ssl.SSLError:
+        raise SettingError(f"{path} holds no certificate in PEM form") from None
+    except OSError as error:
+        raise SettingError(f"can't read {path}: {error.strerror}") from None
 
 
 def trust_options(url: str, certificate: Path | None, timeout: float) -> dict[str, str]:
@@ -30,7 +41,7 @@ def distrust(url: str, certificate: Path | None, timeout: float) -> str | None:
     except ssl.SSLCertVerificationError as error:
         if _name_if_pinned(url, certificate, timeout) and "expired" not in error.verify_message:
             return None
-        remedy = "" if certificate else "; if it is the camera's own, name it as its certificate"
+        remedy = "" if certificate else "; a camera's own can be given as a certificate file"
         return f"its certificate is not trusted: {error.verify_message.rstrip('.')}{remedy}"
     except (OSError, ValueError):
         pass

@@ -2,7 +2,6 @@
 
 import math
 import re
-import ssl
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from facecue.sinks.webhooks import EVENTS, Hook
 from facecue.source import Kind, Source
 from facecue.tracking.visits import VisitRules
 from facecue.video.addresses import check_address
+from facecue.video.trust import check_certificate
 from facecue.watch.tables import Table
 from facecue_common.connection import Connection, Endpoint
 from facecue_common.errors import FacecueError, SettingError
@@ -177,12 +177,8 @@ def _detector(table: Table) -> dict[str, Any]:
 
 def _certificate(table: Table, key: str) -> Path | None:
     if path := table.path(key):
-        try:
-            ssl.create_default_context(cafile=path)
-        except ssl.SSLError:
-            raise table.wrong(key, f"{path} holds no certificate in PEM form") from None
-        except OSError as error:
-            raise table.wrong(key, f"can't read {path}: {error.strerror}") from None
+        with table.blaming(key):
+            check_certificate(path)
     return path
 
 
