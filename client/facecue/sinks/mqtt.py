@@ -99,7 +99,7 @@ class Mqtt(QueuedOutlet):
                 lambda: self._connected or (self._closing.is_set() and self._link.cause)
             )
             if not self._connected:
-                raise UndeliveredError(self._link.cause, True)
+                raise UndeliveredError("the broker has not been reached", True)
             self._gone = gone = set[int]()
         number = self._client.publish(f"{self._root}/events", json.dumps(alert), 1).mid
         with self._news:

@@ -119,10 +119,10 @@ class QueuedOutlet(Outlet):
                 self._send(alert)
                 self._trouble.clear()
             except UndeliveredError as error:
-                self._trouble.note(f"{error}; {'trying again' if error.again else 'event dropped'}")
-                refused = not error.again
                 if error.again and last_try:
                     return
+                self._trouble.note(f"{error}; {'trying again' if error.again else 'event dropped'}")
+                refused = not error.again
                 if error.again:
                     self._closing.wait(pause)
                     pause = min(2 * pause, _PAUSE_SECONDS[1])
