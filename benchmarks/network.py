@@ -15,6 +15,7 @@ import resource
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import closing, contextmanager, suppress
 from fractions import Fraction
@@ -32,6 +33,7 @@ import psutil
 from facecue import Detector, Server
 from facecue_common.connection import Connection
 from facecue_common.media.pictures import read_picture
+from facecue_common.model_files import NETWORK_PROFILES
 from facecue_training.datasets import read_dataset
 from facecue_training.evaluation import judge
 from facecue_training.scoring import Curve, match
@@ -47,7 +49,6 @@ from serving import Served, string_for
 PAGE = "deployment.md"
 VIDEO = DATA / "test" / "video"
 HD = (1280, 720)
-PROFILES = ("fast", "accurate")
 RATE, KEY_EVERY = 30, 60
 
 
@@ -189,7 +190,7 @@ def client(folder, share):
     rows = []
     with serving() as served:
         for name, source, suffix, size in inputs:
-            for profile in PROFILES:
+            for profile in NETWORK_PROFILES:
                 alone, split = costs(served, source, _tiny(folder, suffix), "--profile", profile)
                 rows.append(
                     [
@@ -229,29 +230,32 @@ def otherwise(folder, share):
 
 
 def cameras(folder, share):
-    clip, rows = full_hd(folder, KEY_EVERY), []
+    """The camera waits for each frame's result, so that none is skipped on a busy machine."""
+    clip, rows, answered = full_hd(folder, KEY_EVERY), [], threading.Event()
 
     class Camera(BaseHTTPRequestHandler):
         def do_GET(self):
             self.send_response(200)
             self.end_headers()
-            start = time.monotonic()
+            patience = 0
             with suppress(OSError, av.FFmpegError), av.open(self.wfile, "w", "mpegts") as file:
-                for number, packet in enumerate(_repeated(clip, file)):
-                    time.sleep(max(start + number / RATE - time.monotonic(), 0))
+                for packet in _repeated(clip, file):
+                    answered.clear()
                     file.mux(packet)
+                    time.sleep(1 / RATE)
+                    patience = 1 if answered.wait(patience) else patience
 
         def log_message(self, *_):
             pass
 
     with camera_tools.serving(Camera) as camera:
         url, seconds = f"http://127.0.0.1:{camera.server_port}/", max(int(3 * share), 1) * 2
-        for profile in PROFILES:
+        for profile in NETWORK_PROFILES:
             with serving() as served:
                 arguments, server = [url, "--profile", profile], served.process.pid
-                alone, _, _ = _watched(arguments, server, seconds)
+                alone, _, _ = _watched(arguments, server, seconds, answered)
                 own, theirs, searched = _watched(
-                    [*arguments, "--server", served.string], server, seconds
+                    [*arguments, "--server", served.string], server, seconds, answered
                 )
                 memory = f"{peak_megabytes(server):.0f} MB"
             carried = [f"{1 / load:.1f}" for load in (alone, theirs, own)]
@@ -260,11 +264,11 @@ def cameras(folder, share):
     publish(PAGE, "cameras", table([*header, "frames searched", "server's memory"], rows))
 
 
-def _watched(arguments, server, seconds):
+def _watched(arguments, server, seconds, answered):
     """The cores that a camera takes in the command and in the server, and the share searched."""
     command = [*FACECUE, "detect", "--format=jsonl", *arguments]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as run:
-        numbers = (json.loads(line).get("frame", 0) for line in run.stdout)
+        numbers = (answered.set() or json.loads(line).get("frame", 0) for line in run.stdout)
         first = next(number for number in numbers if number >= KEY_EVERY)
         before = np.array([_cpu(run.pid), _cpu(server)])
         searched = 0
