@@ -180,17 +180,19 @@ def _tiny(folder, suffix):
 
 
 def client(folder, share):
-    frames, number = int(20 * share) * KEY_EVERY, int(40 * share)
-    video, stills = full_hd(folder, frames), photos(folder, number)
-    stored = sum(path.stat().st_size for path in stills.iterdir())
-    inputs = [
-        (f"{frames:,} frames of 1080p", video, ".mp4", picture_data(video)),
-        (f"{number} photos of 12 MP, {stored / number / 1e6:.1f} MB each", stills, ".jpg", stored),
-    ]
     rows = []
     with serving() as served:
-        for name, source, suffix, size in inputs:
-            for profile in NETWORK_PROFILES:
+        for profile in NETWORK_PROFILES:
+            # Slower profiles need less input for as steady a figure.
+            own = share if profile == "fast" else share / 2
+            frames, number = max(int(20 * own), 1) * KEY_EVERY, max(int(40 * own), 1)
+            video, stills = full_hd(folder, frames), photos(folder, number)
+            stored = sum(path.stat().st_size for path in stills.iterdir())
+            each = f"{stored / number / 1e6:.1f} MB each"
+            for name, source, suffix, size in (
+                (f"{frames:,} frames of 1080p", video, ".mp4", picture_data(video)),
+                (f"{number} photos of 12 MP, {each}", stills, ".jpg", stored),
+            ):
                 alone, split = costs(served, source, _tiny(folder, suffix), "--profile", profile)
                 rows.append(
                     [
@@ -209,10 +211,10 @@ def client(folder, share):
 
 
 def otherwise(folder, share):
-    clip, tiny = full_hd(folder, max(int(3 * share), 1) * KEY_EVERY), _tiny(folder, ".mp4")
+    clip, tiny = full_hd(folder, 2 * KEY_EVERY), _tiny(folder, ".mp4")
     small, lossless = (
         photos(folder, int(number * share), (640, 480), suffix)
-        for number, suffix in ((200, ".jpg"), (100, ".png"))
+        for number, suffix in ((120, ".jpg"), (60, ".png"))
     )
     cases = {
         "video of 352 x 288": (VIDEO / "paris_cif.mp4", tiny),
@@ -249,7 +251,7 @@ def cameras(folder, share):
             pass
 
     with camera_tools.serving(Camera) as camera:
-        url, seconds = f"http://127.0.0.1:{camera.server_port}/", max(int(3 * share), 1) * 2
+        url, seconds = f"http://127.0.0.1:{camera.server_port}/", max(int(2 * share), 1) * 2
         for profile in NETWORK_PROFILES:
             with serving() as served:
                 arguments, server = [url, "--profile", profile], served.process.pid
@@ -311,7 +313,7 @@ def lossy(folder, share):
                 [f"`fddb` at 115 false positives; {size}", *(c.recall_at(115) for c in curves)],
                 ["`fddb` at the default threshold", *(c.recall(threshold) for c in curves)],
                 [
-                    f"the clips, {(length := int(100 * share))} frames of each",
+                    f"the clips, {(length := int(40 * share))} frames of each",
                     *(_video_recall(detector, length) for detector in (embedded, remote)),
                 ],
             ]

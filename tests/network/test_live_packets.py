@@ -1,6 +1,7 @@
 """A camera's own packets go to the server, and single frames when those can't keep up."""
 
 import math
+import shutil
 from contextlib import ExitStack, closing
 from itertools import islice
 
@@ -8,17 +9,19 @@ import av
 import numpy as np
 import pytest
 
-from cameras import HttpCamera
+from cameras import HttpCamera, Publisher, RtspServer
 from coding import OPEN_GOP, coded, picture_data
 from facecue import Detector
 from facecue.link import live
 from facecue.stats import Stats
 from facecue.tracking.sequence import VideoSearch
 from facecue.video.files import open_video
+from facecue.video.live import LiveSource, Outage
 from facecue_common.media import history
 from facecue_common.media.decoding import Decoder
 from facecue_common.payloads import PayloadDecoder
-from footage import face_at
+from facecue_common.v1 import attention_pb2 as pb
+from footage import face_at, number_in
 from links import Relay
 from support import overlap
 
@@ -89,7 +92,7 @@ def test_a_slow_link_gets_single_frames_for_a_while(
         if number % 2 == 0:
             [result] = search.push_frame(frame)
             assert result.faces
-    assert len(pixel_frames) == 2
+    assert [frame.encoding for frame in pixel_frames] == [pb.ENCODING_H264] * 2
 
 
 def test_after_a_break_old_packets_are_not_sent_again(
@@ -129,3 +132,18 @@ def test_a_motion_jpeg_camera_is_decoded_by_the_server(server, pixel_frames):
         found = list(islice(frames, 5))
     assert all(overlap(faces[0].box, face_at(100, 30)) > 0.5 for faces in found)
     assert not pixel_frames
+
+
+@pytest.mark.skipif(not shutil.which("mediamtx"), reason="needs mediamtx")
+@pytest.mark.parametrize("recorded", [False, True])
+def test_an_rtsp_camera_is_decoded_by_the_server(linked, tmp_path, pixel_frames, recorded):
+    with (
+        RtspServer(tmp_path) as rtsp,
+        Publisher(rtsp.url),
+        LiveSource(rtsp.url, sound=recorded, relayed=True) as source,
+    ):
+        frames = (frame for frame in source if not isinstance(frame, Outage))
+        results = list(islice((r for frame in frames for r in linked[1].push_frame(frame)), 30))
+    assert all(overlap(r.faces[0].box, face_at(100, 30)) > 0.5 for r in results)
+    assert len({number_in(r.tag.image) - r.tag.number for r in results}) == 1
+    assert not pixel_frames and any(r.tag.sound for r in results) == recorded

@@ -11,7 +11,7 @@ from facecue.link.answers import AbsurdAnswerError
 from facecue.link.base import Answer, StaleFramesError
 from facecue.link.call import BrokenCallError
 from facecue.link.dialler import Dialler
-from facecue.link.packing import EncodedPart
+from facecue.link.packing import EncodedPart, Packer
 from facecue.link.streams import ABOUT_THE_FRAME, RemoteStream
 from facecue_common import wire
 from facecue_common.errors import ServerError
@@ -97,6 +97,8 @@ class LiveStream(RemoteStream):
         again = now - self._pixels_until < longest
         self._pixels_for = min(max(2 * self._pixels_for * again, shortest), longest)
         self._pixels_until, self._relayed = now + self._pixels_for, None
+        # Even on loopback, which may be one end of a tunnel.
+        self._packer = Packer("lossy", local=False, video=True, kept=False)
 
     def _note(self, broken: BrokenCallError | AbsurdAnswerError) -> None:
         if isinstance(broken, AbsurdAnswerError):
