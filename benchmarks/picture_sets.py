@@ -8,6 +8,7 @@ from functools import cache
 import cv2
 import numpy as np
 
+from facecue import Detector
 from facecue_common.arrays import Array, Image
 from facecue_common.boxes import centred, centres_of
 from facecue_training.datasets import Sample, read_dataset
@@ -18,6 +19,10 @@ from peers import Detect
 Change = Callable[[Image, Sample], tuple[Image, Sample]]
 #: The landmark set's crops are tight, so they are set in a grey margin of this many pixels.
 MARGIN = 53
+
+
+def ours(profile: str, **settings) -> Detect:
+    return Detector(profile, threads=1, threshold=0, **settings).detect
 
 
 @cache
@@ -54,11 +59,14 @@ def landmark_error(detect: Detect) -> float:
     return float(np.median(landmark_errors(judged("landmarks", detect, _with_margin))))
 
 
-def turned(degrees: Callable[[], float]) -> Change:
+def turned(degrees: Callable[[Sample], float]) -> Change:
     """Turn each picture anticlockwise, on a canvas that holds it whole. Faces are ellipses."""
 
     def turn(image: Image, sample: Sample) -> tuple[Image, Sample]:
-        linear, extent = cv2.getRotationMatrix2D((0, 0), degrees(), 1)[:, :2], image.shape[1::-1]
+        linear, extent = (
+            cv2.getRotationMatrix2D((0, 0), degrees(sample), 1)[:, :2],
+            image.shape[1::-1],
+        )
         canvas = np.abs(linear) @ extent
         offset = (canvas - linear @ extent) / 2
         image = cv2.warpAffine(image, np.column_stack([linear, offset]), canvas.astype(int))

@@ -1,107 +1,125 @@
-"""Recall and speed on still pictures, beside every peer: `python benchmarks/stills.py`."""
+"""Accuracy and speed on still pictures, beside the peers.
 
+python benchmarks/stills.py            the neural detectors, and the plot
+python benchmarks/stills.py classic    Haar, HOG and the two papers' profiles
+"""
+
+import sys
 import time
-from typing import NamedTuple
+from collections import Counter
 
-import cv2
 from matplotlib.figure import Figure
 
 import peers
 from facecue import Detector
-from facecue_training.datasets import read_dataset
 from facecue_training.scoring import Curve, Judged
-from pages import DATA, DOCS, publish, table
+from pages import DOCS, publish, table
+from picture_sets import judged, landmark_error, ours, pictures, wider_ap
 
-#: Detectors that take less than this over a set are timed in several passes, in turn.
-QUICK_SECONDS, PASSES = 15, 5
 REFERENCE = "YuNet-n"
+#: The detectors take turns of this many pictures, so that all meet the same conditions.
+TURN = 50
+#: Each peer's own default threshold: OpenCV's for YuNet, and deface's for CenterFace.
+THRESHOLDS = {"YuNet-n": 0.6, "YuNet-n, halved": 0.6, "CenterFace": 0.2}
 
 
-class Outcome(NamedTuple):
-    fddb: float
-    mit_cmu: float
-    milliseconds: float
+def race(name: str, detectors: dict[str, peers.Detect]) -> tuple[dict[str, list[Judged]], Counter]:
+    """What each detector finds in a set, and its CPU milliseconds a picture."""
+    every, found, taken = pictures(name), {key: [] for key in detectors}, Counter()
+    for start in range(0, len(every), TURN):
+        images, samples = zip(*every[start : start + TURN], strict=True)
+        for key, detect in detectors.items():
+            before = time.process_time()
+            faces = list(map(detect, images))
+            taken[key] += 1000 * (time.process_time() - before) / len(every)
+            found[key] += map(Judged.of, samples, faces)
+    return found, taken
 
 
-class PictureSet:
-    def __init__(self, name: str) -> None:
-        self.samples = read_dataset(DATA / "test" / name).samples
-        self.images = [cv2.imread(str(sample.path)) for sample in self.samples]
-
-    def run(self, detect: peers.Detect) -> tuple[Curve, float]:
-        start = time.perf_counter()
-        found = [detect(image) for image in self.images]
-        seconds = time.perf_counter() - start
-        return Curve.of(map(Judged.of, self.samples, found)), seconds
+def speed(taken: Counter, name: str) -> str:
+    return f"{taken[REFERENCE] / taken[name]:.2f} ({taken[name]:.1f} ms)"
 
 
-def ours(profile: str = "fast", **settings) -> peers.Detect:
-    return Detector(profile, threads=1, threshold=0, **settings).detect
-
-
-def measure(detectors: dict[str, peers.Detect]) -> dict[str, Outcome]:
-    fddb, mit_cmu = PictureSet("fddb"), PictureSet("mit-cmu")
-    curves, seconds = {}, {}
-    for _ in range(PASSES):
-        for name, detect in detectors.items():
-            if seconds.get(name, 0) < QUICK_SECONDS:
-                curves[name], taken = fddb.run(detect)
-                seconds[name] = min(taken, seconds.get(name, taken))
-    return {
-        name: Outcome(
-            curves[name].recall_at(115),
-            mit_cmu.run(detect)[0].recall_at(10),
-            1000 * seconds[name] / len(fddb.images),
-        )
-        for name, detect in detectors.items()
+def neural() -> None:
+    detectors = {
+        "`fast`": ours("fast"),
+        "`accurate`": ours("accurate"),
+        REFERENCE: peers.yunet(threshold=0.1),
+        "YuNet-n, halved": peers.yunet(halved=True, threshold=0.1),
+        "CenterFace": peers.centerface(),
     }
+    # At the low thresholds that curves need, the peers spend time on boxes that no user sees.
+    timed = {
+        (REFERENCE, "timed"): peers.yunet(threshold=THRESHOLDS[REFERENCE]),
+        ("YuNet-n, halved", "timed"): peers.yunet(True, THRESHOLDS[REFERENCE]),
+    }
+    (wider, wider_ms), (fddb, fddb_ms) = (race(n, detectors | timed) for n in ("wider", "fddb"))
+    for taken in (wider_ms, fddb_ms):
+        for key in timed:
+            taken[key[0]] = taken.pop(key)
+    columns, points = [], {}
+    for name, detect in detectors.items():
+        profile, curve = name.strip("`"), Curve.of(wider[name])
+        threshold = THRESHOLDS.get(name) or Detector(profile).pipeline.threshold
+        small = wider[name] if name in THRESHOLDS else judged("wider", ours(profile, min_face=10))
+        figures = [
+            *(wider_ap(wider[name], level) for level in ("easy", "medium")),
+            wider_ap(small, "hard"),
+            curve.recall_at(40),
+            Curve.of(fddb[name]).recall_at(115),
+            Curve.of(judged("mit-cmu", detect)).recall_at(10),
+            landmark_error(detect),
+            curve.recall(threshold),
+        ]
+        alarms = Curve.of(judged("faceless", detect)).false_positives(threshold)
+        cells = [f"{figure:.3f}" for figure in figures]
+        columns.append([*cells, alarms, speed(wider_ms, name), speed(fddb_ms, name)])
+        points[profile] = wider_ms[name], figures[1]
+    names = [
+        *("WIDER, AP easy", "WIDER, AP medium", "WIDER, AP hard; facecue with `min_face=10`"),
+        *("WIDER, recall at 40", "FDDB, recall at 115", "MIT+CMU, recall at 10", "landmark error"),
+        *("default threshold: recall on WIDER", "default threshold: false alarms"),
+        *("speed on WIDER, YuNet-n = 1", "speed on FDDB, YuNet-n = 1"),
+    ]
+    publish("performance.md", "peers", table(["", *detectors], zip(names, *columns, strict=True)))
+    plot(points)
 
 
-def plot(outcomes: dict[str, Outcome]) -> None:
+def classic() -> None:
+    detectors = {
+        "dlib HOG": peers.dlib_hog(),
+        "OpenCV Haar": peers.haar(),
+        "facecue `multiview`": ours("multiview"),
+        "facecue `thesis`": ours("thesis"),
+    }
+    fddb, taken = race("fddb", detectors | {REFERENCE: peers.yunet()})
+    rows = [
+        [
+            name,
+            f"{Curve.of(fddb[name]).recall_at(115):.3f}",
+            f"{Curve.of(judged('mit-cmu', detect)).recall_at(10):.3f}",
+            speed(taken, name),
+        ]
+        for name, detect in detectors.items()
+    ]
+    header = ["", "FDDB, recall at 115", "MIT+CMU, recall at 10", "speed on FDDB, YuNet-n = 1"]
+    publish("performance.md", "classic", table(header, rows))
+
+
+def plot(points: dict[str, tuple[float, float]]) -> None:
     figure = Figure((7.5, 4.2), layout="constrained")
     axes = figure.subplots()
-    for name, outcome in outcomes.items():
-        point, colour = (outcome.milliseconds, outcome.fddb), "C0" if "facecue" in name else "C1"
+    for name, point in points.items():
+        colour = "C1" if name in THRESHOLDS else "C0"
         axes.plot(*point, "o", color=colour)
-        below = any(word in name for word in ("min_face", "halved", "dlib"))
-        axes.annotate(
-            name.replace("`", ""),
-            point,
-            (5, -11 if below else 5),
-            textcoords="offset points",
-            color=colour,
-            fontsize=9,
-        )
+        axes.annotate(name, point, (5, 5), textcoords="offset points", color=colour, fontsize=9)
     axes.set(xscale="log", xlabel="ms a picture, one thread")
-    axes.set(ylabel="recall on FDDB at 115 false positives")
-    axes.margins(0.2, 0.1)
+    axes.set(ylabel="AP on a part of WIDER val, medium")
+    axes.margins(0.2, 0.15)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.grid(alpha=0.3)
-    figure.savefig(DOCS / "recall-time.png", dpi=110)
-
-
-def main() -> None:
-    outcomes = measure(
-        {
-            "facecue": ours(),
-            "facecue, `min_face=40`": ours(min_face=40),
-            REFERENCE: peers.yunet(),
-            "YuNet-n, halved": peers.yunet(halved=True),
-            "dlib HOG": peers.dlib_hog(),
-            "OpenCV Haar": peers.haar(),
-            "facecue `multiview`": ours("multiview"),
-            "facecue `thesis`": ours("thesis"),
-        }
-    )
-    reference = outcomes[REFERENCE].milliseconds
-    header = ["", "FDDB at 115", "MIT+CMU at 10", "ms an FDDB picture", "speed, YuNet-n = 1"]
-    rows = [
-        [name, f"{fddb:.3f}", f"{mit_cmu:.3f}", f"{taken:.2f}", f"{reference / taken:.2f}"]
-        for name, (fddb, mit_cmu, taken) in outcomes.items()
-    ]
-    publish("performance.md", "peers", table(header, rows))
-    plot(outcomes)
+    figure.savefig(DOCS / "accuracy-time.png", dpi=110)
 
 
 if __name__ == "__main__":
-    main()
+    classic() if sys.argv[1:] == ["classic"] else neural()

@@ -50,11 +50,15 @@ def test_any_small_picture_gives_boxes_inside_it(astronaut, width, height, grey)
 
 
 def test_the_threshold_only_filters(astronaut):
-    everything = Detector(threshold=0, options={"min_saliency": -3}).detect(astronaut)
+    everything = Detector(threshold=0, options={"min_saliency": -4, "min_glance": -8}).detect(
+        astronaut
+    )
     assert len(everything) > 2
     assert everything == sorted(everything, key=lambda face: -face.score)
     threshold = everything[1].score
-    kept = Detector(threshold=threshold, options={"min_saliency": -3}).detect(astronaut)
+    kept = Detector(threshold=threshold, options={"min_saliency": -4, "min_glance": -8}).detect(
+        astronaut
+    )
     assert kept == [face for face in everything if face.score >= threshold]
 
 
