@@ -3,19 +3,18 @@
 import os
 import threading
 from functools import lru_cache
-
-import onnxruntime
+from typing import TYPE_CHECKING
 
 from facecue_common.arrays import Array
 from facecue_common.cores import usable_cores
 from facecue_common.errors import ModelError
 
+if TYPE_CHECKING:
+    import onnxruntime
+
 #: Below this many input values, waking other threads costs more than they save.
 _PARALLEL_FROM = 1_500_000
 _this_thread = threading.local()
-
-# For a program that imported ONNX Runtime before facecue could set ORT_DISABLE_TELEMETRY.
-onnxruntime.disable_telemetry_events()
 
 
 def keep_to_this_thread() -> None:
@@ -44,12 +43,12 @@ class Graph:
 
 
 @lru_cache(maxsize=16)
-def _serial_session(graph: bytes) -> onnxruntime.InferenceSession:
+def _serial_session(graph: bytes) -> "onnxruntime.InferenceSession":
     return _session(graph, 1)
 
 
 @lru_cache(maxsize=16)
-def _parallel_session(graph: bytes, threads: int) -> onnxruntime.InferenceSession:
+def _parallel_session(graph: bytes, threads: int) -> "onnxruntime.InferenceSession":
     return _session(graph, threads)
 
 
@@ -58,7 +57,12 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_parallel_session.cache_clear)
 
 
-def _session(graph: bytes, threads: int) -> onnxruntime.InferenceSession:
+def _session(graph: bytes, threads: int) -> "onnxruntime.InferenceSession":
+    # Imported here because a server's client has no use for it.
+    import onnxruntime
+
+    # For a program that imported ONNX Runtime before facecue could set ORT_DISABLE_TELEMETRY.
+    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.enable_mem_pattern = False

@@ -155,9 +155,9 @@ PacketDecoder.decode = PictureFile.decode = None
 folder, server = sys.argv[1:]
 with Detector(server=server) as remote:
     assert remote.detect(f"{folder}/b.jpg") and all(remote.track(f"{folder}/a.mp4"))
-assert "onnxruntime" not in sys.modules
 from facecue_cli.main import main
-sys.exit(main(["detect", folder, "--format=jsonl", "--server", server]))
+status = main(["detect", folder, "--format=jsonl", "--server", server])
+sys.exit(status or "onnxruntime" in sys.modules)
 """
 
 
