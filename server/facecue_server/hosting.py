@@ -141,7 +141,7 @@ def _bind(server: grpc.Server, endpoint: Endpoint, identity: Identity | None) ->
     try:
         # gRPC gives no cause, and is content with any one of the addresses behind a name.
         with listen_on(endpoint) as trial:
-            target = str(Endpoint(trial.getsockname()[0], endpoint.port))
+            target = str(Endpoint.of(trial.getsockname())._replace(port=endpoint.port))
         if not identity:
             return server.add_insecure_port(target)
         pair = identity.key, identity.chain

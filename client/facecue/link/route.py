@@ -135,14 +135,16 @@ def _resolve(endpoint: Endpoint) -> list[Endpoint]:
     found = socket.getaddrinfo(*endpoint, type=socket.SOCK_STREAM)
     # A listener's "everywhere", given to a client, means this machine.
     here = {"0.0.0.0": "127.0.0.1", "::": "::1"}
-    return [Endpoint(here.get(host := str(entry[4][0]), host), endpoint.port) for entry in found]
+    hosts = (Endpoint.of(entry[4]).host for entry in found)
+    return [Endpoint(here.get(host, host), endpoint.port) for host in hosts]
 
 
 def _target(addresses: tuple[Endpoint, ...]) -> str:
     if all(":" not in host for host, _ in addresses):
         return "ipv4:" + ",".join(map(str, addresses))
     mapped = (f"[{host if ':' in host else '::ffff:' + host}]:{port}" for host, port in addresses)
-    return "ipv6:" + ",".join(mapped)
+    # A target is a URI, in which the sign before a scope must be escaped.
+    return "ipv6:" + ",".join(mapped).replace("%", "%25")
 
 
 def _pinned_certificate(addresses: Iterable[Endpoint], pin: str, deadline: float) -> bytes:
