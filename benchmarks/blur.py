@@ -9,7 +9,7 @@ import numpy as np
 
 from facecue import Detector
 from facecue.blur.hiding import patches
-from facecue.blur.search import for_blurring, search
+from facecue.blur.search import for_blurring
 from facecue.blur.videos import covered_frames
 from facecue_common.media.pictures import read_picture
 from facecue_training.datasets import read_dataset
@@ -57,7 +57,7 @@ def pictures(detector: Detector) -> None:
     tally = Tally()
     for sample in read_dataset(DATA / "test" / "fddb").samples:
         image = read_picture(sample.path)
-        boxes = [face.box for face in search(detector, image)]
+        boxes = [face.box for face in detector.detect(image)]
         tally.add(image.shape, boxes, sample.boxes, sample.ignored)
     publish("blur.md", "pictures", table(["pictures", *COLUMNS], [["FDDB", *tally.row()]]))
 

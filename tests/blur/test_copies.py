@@ -10,7 +10,7 @@ import pytest
 from facecue import Detector
 from facecue.blur.hiding import patches
 from facecue.blur.review import Findings, Verdict
-from facecue.blur.search import for_blurring, search
+from facecue.blur.search import for_blurring
 from facecue.face import Face
 from facecue.sinks.reports import Result
 from footage import detect, face_at, read_clip, read_sound, scene, walk, write_clip
@@ -34,7 +34,7 @@ def test_faces_are_found_whichever_way_up(quarters, size):
     wanted = np.zeros(size[::-1], bool)
     wanted[y : y + height, x : x + width] = True
     image, wanted = (np.rot90(a, quarters).copy() for a in (scene((200, 30), size=size), wanted))
-    faces = search(Detector(**for_blurring({})), image)
+    faces = Detector(**for_blurring({})).detect(image)
     for area in patches([face.box for face in faces if face.score > 0.5], *image.shape[1::-1]):
         wanted[area] = False
     assert not wanted.any()

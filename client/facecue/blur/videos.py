@@ -9,7 +9,6 @@ from itertools import chain, takewhile
 
 from facecue.blur.bridging import bridged
 from facecue.blur.hiding import Box
-from facecue.blur.search import search
 from facecue.detector import Detector
 from facecue.face import Face
 from facecue.video.files import open_video
@@ -31,29 +30,41 @@ def covered_frames(
     with (
         open_video(path, threads, quiet=True) as ahead,
         open_video(path, threads, sound=True) as frames,
-        contextlib.closing(_searched(detector, ahead, workers)) as found,
     ):
         first = next(frames)
-        covers = bridged(takewhile(lambda _: not stop.is_set(), found), float(first.footage.rate))
-        for (faces, boxes), frame in zip(covers, chain([first], frames), strict=False):
-            # After a stop, the frames that remain lack the search's look ahead.
-            if stop.is_set():
-                return
-            yield frame, faces, boxes
+        # Tracks are bridged at the first frame's size, so that they survive a change of size.
+        with contextlib.closing(_searched(detector, ahead, first.size, workers)) as found:
+            wanted = takewhile(lambda _: not stop.is_set(), found)
+            covers = bridged(wanted, float(first.footage.rate))
+            for (faces, boxes), frame in zip(covers, chain([first], frames), strict=False):
+                # After a stop, the frames that remain lack the search's look ahead.
+                if stop.is_set():
+                    return
+                if frame.size != first.size:
+                    wider, higher = _ratios(frame.size, first.size)
+                    faces = [face.scaled(wider, higher) for face in faces]
+                    boxes = [(x * wider, y * higher, w * wider, h * higher) for x, y, w, h in boxes]
+                yield frame, faces, boxes
 
 
 def _searched(
-    detector: Detector, frames: Iterable[VideoFrame], workers: int
+    detector: Detector, frames: Iterable[VideoFrame], size: tuple[int, int], workers: int
 ) -> Generator[list[Face], None, None]:
     running: deque[Future[list[Face]]] = deque()
     with ThreadPoolExecutor(workers, "facecue-blur") as pool:
         for frame in frames:
-            running.append(pool.submit(_search, detector, frame.shown, frame.squeeze))
+            running.append(
+                pool.submit(_search, detector, frame.shown, _ratios(size, frame.shown_size))
+            )
             if len(running) >= workers:
                 yield running.popleft().result()
         yield from (future.result() for future in running)
 
 
-def _search(detector: Detector, shown: Image, squeeze: tuple[float, float]) -> list[Face]:
-    faces = search(detector, shown)
-    return faces if squeeze == (1, 1) else [face.scaled(*squeeze) for face in faces]
+def _search(detector: Detector, shown: Image, ratios: tuple[float, float]) -> list[Face]:
+    faces = detector.detect(shown)
+    return faces if ratios == (1, 1) else [face.scaled(*ratios) for face in faces]
+
+
+def _ratios(size: tuple[int, int], other: tuple[int, int]) -> tuple[float, float]:
+    return size[0] / other[0], size[1] / other[1]

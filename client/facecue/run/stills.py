@@ -10,7 +10,6 @@ from functools import cache, partial, reduce
 
 from facecue.blur.hiding import hide
 from facecue.blur.review import Findings
-from facecue.blur.search import search
 from facecue.detector import Detector
 from facecue.drawing import annotate
 from facecue.run.config import Filter, filtered
@@ -48,9 +47,7 @@ class PictureWork:
                 if number:
                     picture.turn_to(page)
                 image, profile = cache(decode), picture.colour_profile
-                faces = (
-                    search(detector, image()) if self.blur else detector.detect_page(picture, image)
-                )
+                faces = detector.detect_page(picture, image)
                 result = Result(source.name, *picture.size, faces)
                 if several:
                     time = milliseconds / 1000 if picture.duration else None

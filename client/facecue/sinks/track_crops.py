@@ -18,7 +18,8 @@ class TrackCrops(Sink):
     def frame(self, searched: Searched) -> None:
         for face in searched.result.faces:
             best = self._best.setdefault(face.track, BestCrop())
-            if best.offer(face, lambda: searched.frame.image):
+            wider, higher = searched.frame.squeeze
+            if best.offer(face.scaled(1 / wider, 1 / higher), lambda: searched.frame.shown):
                 self._taken_at[face.track] = searched.result.utc
 
     def event(self, event: Event) -> None:
