@@ -19,7 +19,7 @@ from facecue_common.errors import ModelError
 FORMAT_VERSION = 2
 SHIPPED = Path(__file__).parent / "models"
 #: The shipped models whose networks a server runs; the first is the default.
-NETWORK_PROFILES = ("fast",)
+NETWORK_PROFILES = ("fast", "accurate")
 _MANIFEST, _ARRAYS = "manifest.json", "arrays.npz"
 
 
