@@ -60,7 +60,7 @@ def test_a_strip_longer_than_16_bits_can_count(either, head, axis):
     strip = np.full((70_000, 64, 3) if axis == 0 else (64, 70_000, 3), 128, np.uint8)
     strip[:64, :64] = strip[-64:, -64:] = head
     cv2.imwrite("a.png", strip)
-    first, last = sorted(face.box for face in either.detect("a.png"))
+    first, last = sorted((face.box for face in either.detect("a.png")), key=sum)
     expected = np.array([18, 16, 28, 35])
     assert overlap(first, expected) > 0.6
     expected[1 - axis] += 70_000 - 64

@@ -129,7 +129,8 @@ def known():
 
 
 def test_the_figures_of_a_known_case(known):
-    recall, views, groups = (table.rows[1:] for table in known.tables())
+    recall, precision, views, groups = (table.rows[1:] for table in known.tables())
+    assert precision == [["AP at IoU 0.5", f"{(1 + 2 / 3 + 3 / 5) / 4:.3f}"]]
     assert [row[1:] for row in recall] == [
         ["0.500", "1", "0.500000"],
         ["0.250", "0", "0.800001"],

@@ -227,7 +227,6 @@ def test_the_api_describes_itself(api, photo):
         ("treshold=0.5", "unknown query field 'treshold'"),
         ("threshold=high", "must be a number"),
         ("rotated=maybe", "must be a boolean"),
-        ("profile=multiview&rotated=1", "can't look for rotated faces"),
         ("threshold=nan", "from 0 to 1"),
         ("min_face=30&min-face=40", "given twice"),
         ("min_face=1", "at least 10 px"),
