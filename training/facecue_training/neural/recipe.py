@@ -68,9 +68,10 @@ def _fit_stages(
     some = others[:: len(others) // _MOST_LOOKS + 1]
     found = [e for sample in some for e in finder.find(sample, rng)]
     held_out = [e for sample in validation for e in finder.find(sample)]
-    if not all(
-        len({face for e in part for face in e.is_face.tolist()}) == 2 for part in (found, held_out)
-    ):
+    if not _has_both(held_out):
+        # A small validation part may hold no false target until it is varied.
+        held_out += [e for s in validation * _VARIATIONS for e in finder.find(s, rng)]
+    if not (_has_both(found) and _has_both(held_out)):
         raise InputError(
             "the attention finds no faces, or nothing else: train longer, or on more pictures"
         )
@@ -94,6 +95,10 @@ def _fit_stages(
     megapixels = sum(np.prod(picture_size(sample.path)) for sample in validation) / 1e6
     threshold = curve.threshold_at(int(options["false_per_megapixel"] * megapixels))
     return replace(model, threshold=round(threshold, 3))
+
+
+def _has_both(groups: Sequence[Examples]) -> bool:
+    return len({is_face for examples in groups for is_face in examples.is_face.tolist()}) == 2
 
 
 def _refit(

@@ -100,6 +100,9 @@ def _fit_classifier(patterns: Patterns, rng: np.random.Generator) -> TwoStage:
     high = max(high, float(np.quantile(outputs[~is_face], 1 - _FALSE_ACCEPTED)))
     # A little beyond the band too, so that the SVM is sound right up to its edges.
     near = rng.permutation(np.flatnonzero((outputs > low - 0.1) & (outputs < high + 0.1)))
+    if len(np.unique(is_face[near])) < 2:
+        # The FLD parts a small set cleanly, and the SVM needs both classes.
+        near = rng.permutation(len(outputs))
     first = near[favoured[near]][:_SVM_FAVOURED]
     c, gamma = _REFITTED_SVM if len(first) else _SVM
     near = near[~favoured[near]]
