@@ -9,10 +9,10 @@ from dataclasses import replace
 from functools import cache
 from itertools import tee
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from facecue.face import VIEWS, Face, landmarks_and_roll, view_of
 from facecue.link.base import Link, Server, Stream
+from facecue.link.embedded import EmbeddedLink, attention_class, options_of
 from facecue.profiles.base import Detections, SearchSettings
 from facecue.profiles.names import profile_class, profile_for
 from facecue.profiles.turned import TurnedProfile
@@ -25,9 +25,6 @@ from facecue_common.options import resolve_options
 from facecue_common.polygons import Polygon, inside
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
-
-if TYPE_CHECKING:
-    from facecue.link.embedded import EmbeddedLink
 
 
 class Pipeline:
@@ -71,7 +68,7 @@ class Pipeline:
             self.profile = TurnedProfile(self.profile)
         #: Whether the profile looks at pictures itself, and not only at what attention describes.
         self.needs_pixels = not profile.DESCRIBED
-        if method == "learned":
+        if attention_class(method).LEARNED:
             networks["attention"] = _attention_weights(model)
 
         digests = defaultdict(str, {name: part.digest for name, part in networks.items()})
@@ -86,14 +83,11 @@ class Pipeline:
             rotated=rotated,
             ignore=ignore,
         )
-        self._networks = (*networks.values(),)
-        if method != profile.DEFAULT_ATTENTION or self._request.options:
-            from facecue.link.embedded import options_of
-
-            resolve_options(options, {**options_of(self._request), **profile.OPTIONS})
+        self._embedded = EmbeddedLink((*networks.values(),), threads)
+        resolve_options(options, {**options_of(self._request), **profile.OPTIONS})
         #: Whether there is a server, and it is offered the sources' own bytes.
         self.relays = server is not None and server.compression == "auto"
-        self.link: Link = _remote_link(server, stop) if server else self._embedded()
+        self.link: Link = _remote_link(server, stop) if server else self._embedded
 
     def open(self, video: bool = False, live: bool = False) -> Stream:
         """Start a stream of frames to attention."""
@@ -104,12 +98,10 @@ class Pipeline:
 
         A server sends no map, so this is always computed in this process.
         """
-        from facecue.link.embedded import options_of
-
         options = self._request.options.items()
         known = options_of(replace(self._request, look=""))
         bare = replace(self._request, look="", options={k: v for k, v in options if k in known})
-        return self._embedded().open(bare).saliency_map(list(map(Pyramid, frames)))
+        return self._embedded.open(bare).saliency_map(list(map(Pyramid, frames)))
 
     def classify(self, picture: Pyramid, batches: Iterator[Targets], stats: Stats) -> Detections:
         """Decide on a frame's targets while they arrive."""
@@ -185,12 +177,6 @@ class Pipeline:
             box = left, top, right - left, bottom - top
             faces.append(Face(box, score, view, yaw, None, points, roll))
         return faces
-
-    def _embedded(self) -> "EmbeddedLink":
-        # Imported here because it loads ONNX Runtime, which a server's client has no use for.
-        from facecue.link.embedded import EmbeddedLink
-
-        return EmbeddedLink(self._networks, self.settings.threads)
 
 
 def choose_model(profile: str | None, model: str | Path | Model | None) -> Model:
