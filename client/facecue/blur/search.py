@@ -20,4 +20,6 @@ def for_blurring(arguments: Mapping[str, Any]) -> dict[str, Any]:
         **given.get("options", {}),
     }
     defaults = {"threshold": THRESHOLD, "min_face": SMALLEST_MIN_FACE}
+    if "model" not in given:
+        given.setdefault("profile", "accurate")
     return defaults | given | {"rotated": True, "options": options}
