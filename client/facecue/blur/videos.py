@@ -2,9 +2,7 @@
 
 import contextlib
 import threading
-from collections import deque
 from collections.abc import Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, takewhile
 
 from facecue.blur.bridging import bridged
@@ -15,6 +13,7 @@ from facecue.video.files import open_video
 from facecue_common.arrays import Image
 from facecue_common.cores import usable_cores
 from facecue_common.media.decoding import VideoFrame
+from facecue_common.parallel import map_in_order
 
 #: More searches at once than this would mostly hold memory.
 _MOST_WORKERS = 8
@@ -50,15 +49,8 @@ def covered_frames(
 def _searched(
     detector: Detector, frames: Iterable[VideoFrame], size: tuple[int, int], workers: int
 ) -> Generator[list[Face], None, None]:
-    running: deque[Future[list[Face]]] = deque()
-    with ThreadPoolExecutor(workers, "facecue-blur") as pool:
-        for frame in frames:
-            running.append(
-                pool.submit(_search, detector, frame.shown, _ratios(size, frame.shown_size))
-            )
-            if len(running) >= workers:
-                yield running.popleft().result()
-        yield from (future.result() for future in running)
+    shown = ((frame.shown, _ratios(size, frame.shown_size)) for frame in frames)
+    return map_in_order(lambda each: _search(detector, *each), shown, workers)
 
 
 def _search(detector: Detector, shown: Image, ratios: tuple[float, float]) -> list[Face]:
