@@ -18,9 +18,9 @@ from facecue.profiles.names import profile_class, profile_for
 from facecue.profiles.turned import TurnedProfile
 from facecue.stats import Stats
 from facecue_common.arrays import Array, Image
-from facecue_common.errors import ModelError, SettingError
+from facecue_common.errors import SettingError
 from facecue_common.frames import DEFAULT_MIN_FACE, SMALLEST_MIN_FACE, AttentionRequest, Size
-from facecue_common.model_files import SHIPPED, Model, Part, load_model
+from facecue_common.model_files import SHIPPED, Model, Part, load_model, reading_parts
 from facecue_common.options import resolve_options
 from facecue_common.polygons import Polygon, inside
 from facecue_common.pyramid import Pyramid
@@ -59,11 +59,9 @@ class Pipeline:
         method, options = attention or profile.DEFAULT_ATTENTION, options or {}
         own = {name: value for name, value in options.items() if name in profile.OPTIONS}
         self.settings = SearchSettings(method, min_face, max_face, threads, own)
-        try:
+        with reading_parts():
             self.profile = profile(model, self.settings)
             networks = {name: model.parts[name] for name in ("glance", "look") if profile.DESCRIBED}
-        except (KeyError, TypeError) as error:
-            raise ModelError(f"the model is damaged: {error} is missing or wrong") from error
         if rotated and not profile.DESCRIBED:
             self.profile = TurnedProfile(self.profile)
         #: Whether the profile looks at pictures itself, and not only at what attention describes.
@@ -145,17 +143,14 @@ class Pipeline:
         stats.frames += len(pictures)
         return list(zip(found, targets, strict=True))
 
-    def faces(
-        self, picture: Pyramid | Size, found: Detections, threshold: float | None = None
-    ) -> list[Face]:
+    def faces(self, picture: Pyramid | Size, found: Detections) -> list[Face]:
         """The detections that pass the threshold and the size limits, as users see them."""
-        threshold = self.threshold if threshold is None else threshold
         faces = []
         for index, ((x, y, width, height), score) in enumerate(
             zip(found.boxes.tolist(), found.scores.tolist(), strict=True)
         ):
             score = round(score, 6)
-            if score < threshold:
+            if score < self.threshold:
                 break
             if (
                 max(width, height) < self.settings.min_face
@@ -197,7 +192,7 @@ def _load_shipped(profile: str) -> Model:
 
 
 def _attention_weights(model: Model) -> Part:
-    return model.parts.get("attention") or load_model(SHIPPED / "fast").parts["attention"]
+    return model.parts.get("attention") or _load_shipped("fast").parts["attention"]
 
 
 def _remote_link(server: Server, stop: threading.Event | None) -> Link:

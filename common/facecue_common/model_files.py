@@ -1,10 +1,11 @@
 """Models on disk: a folder with a JSON manifest, one file of arrays, and ONNX graphs."""
 
+import contextlib
 import hashlib
 import io
 import json
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,7 @@ import numpy as np
 
 from facecue_common.arrays import Array
 from facecue_common.atomic import atomically
-from facecue_common.errors import ModelError
+from facecue_common.errors import FacecueError, ModelError
 
 FORMAT_VERSION = 2
 SHIPPED = Path(__file__).parent / "models"
@@ -38,11 +39,9 @@ class Part:
 
     def levels(self) -> tuple[list[float], list[float]]:
         """What each of the 256 levels of a network's output means: as a logit, and as an offset."""
-        try:
+        with reading_parts():
             levels = np.arange(256) - self.settings["zero"]
             logits, offsets = ((levels * step).tolist() for step in self.settings["steps"])
-        except (KeyError, TypeError, ValueError) as error:
-            raise ModelError(f"the model is damaged: {error} is missing or wrong") from error
         return logits, offsets
 
 
@@ -56,6 +55,17 @@ class Model:
     training: Mapping[str, Any] = field(default_factory=dict)
     #: `name`, `credit` and `terms` of each set that it was trained on.
     data: list[dict[str, str]] = field(default_factory=list)
+
+
+@contextlib.contextmanager
+def reading_parts() -> Iterator[None]:
+    """A part or a setting that is missing or of the wrong kind means a damaged model."""
+    try:
+        yield
+    except FacecueError:
+        raise
+    except (KeyError, TypeError, ValueError) as error:
+        raise ModelError(f"the model is damaged: {error} is missing or wrong") from error
 
 
 def load_model(folder: Path) -> Model:

@@ -9,9 +9,8 @@ import numpy as np
 
 from facecue_common.arrays import Array
 from facecue_common.boxes import suppress
-from facecue_common.errors import ModelError
 from facecue_common.graphs import Graph
-from facecue_common.model_files import Part
+from facecue_common.model_files import Part, reading_parts
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import NO_TARGETS, Targets
 
@@ -37,10 +36,8 @@ class WindowNetwork:
 
     def __init__(self, part: Part, threads: int | None) -> None:
         self._graph = Graph(part.graph, threads)
-        try:
+        with reading_parts():
             self._side, self._context = int(part.settings["side"]), float(part.settings["context"])
-        except (KeyError, TypeError, ValueError) as error:
-            raise ModelError(f"the model is damaged: {error} is missing or wrong") from error
 
     def __call__(self, guesses: Sequence[tuple[Pyramid, Guess]]) -> Array:
         """(n, d) uint8, for at least one guess."""

@@ -56,7 +56,7 @@ class LearnedAttention(Attention):
 
     def __init__(self, request: AttentionRequest, resources: Resources) -> None:
         weights = resources.network(request.weights)
-        defaults = weights.settings.get("video" if request.video else "stills", {})
+        defaults = {} if request.video else weights.settings.get("stills", {})
         super().__init__(request, resources, defaults)
         self._network = Graph(weights.graph, resources.threads)
         self._logits, self._offsets = weights.levels()
