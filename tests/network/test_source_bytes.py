@@ -15,6 +15,7 @@ import pytest
 from coding import OPEN_GOP, SECRET, coded, jpeg, picture_data
 from facecue import Detector, InputError
 from facecue.link import files
+from facecue_common.media import encoding
 from facecue_common.media.relaying import RelayedDecoder
 from facecue_server.capacity import Limits
 from facecue_server.hosting import AttentionServer
@@ -126,7 +127,9 @@ def test_damage_is_reported_as_without_a_server(server, clip, tmp_path):
     assert "cut off" in remote[2] and "1 of its frames are damaged" in remote[2]
 
 
-def test_what_is_saved_is_the_same_too(server, clip, portrait, tmp_path):
+def test_what_is_saved_is_the_same_too(server, clip, portrait, tmp_path, monkeypatch):
+    # With its macroblock tree, x264 now and then codes the very same pixels a little differently.
+    monkeypatch.setitem(encoding._QUALITY, "mbtree", "0")
     (tmp_path / "in").mkdir()
     coded(tmp_path / "in" / "a.mp4", clip[:8], params="bframes=2", sound="aac")
     (tmp_path / "in" / "b.jpg").write_bytes(jpeg(portrait))
