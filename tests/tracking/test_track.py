@@ -254,6 +254,8 @@ def test_nothing_accumulates(detector, stage):
     try:
         for length in (300, 700, 700, 700):
             last = max(face.track for faces in islice(tracked, length) for face in faces)
+            # The interpreter's cache of lookups holds on to names that ONNX Runtime builds.
+            sys._clear_type_cache()
             gc.collect()
             sizes.append(tracemalloc.get_traced_memory()[0])
     finally:
