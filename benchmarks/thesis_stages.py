@@ -17,10 +17,9 @@ from facecue_training.datasets import read_dataset
 from facecue_training.scoring import Curve
 from facecue_training.thesis.examples import face_windows, whole_crops
 from facecue_training.thesis.features import fit_features
-from facecue_training.thesis.reduction import FINE
 from facecue_training.thesis.scenery import Scenery
 from facecue_training.thesis.selection import Parameters
-from facecue_training.thesis.stages import Patterns
+from facecue_training.thesis.stages import FINE, Patterns
 from pages import DATA, publish, table
 from thesis_attention import targets_in
 from thesis_runs import FALSE_POSITIVES, PAGE, chart, cmu, run

@@ -5,10 +5,11 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.svm import SVC, SVR
 
-from facecue.profiles.classifiers import TwoStage
+from facecue.profiles.classifiers import RbfMachine, TwoStage
 from facecue.stats import Stats
 from facecue_training import fitting
 from facecue_training.bootstrapping import bootstrap
+from facecue_training.reduction import Objective, descend, reduce_machine
 
 FEATURES, LABELS = make_classification(1500, 8, n_informative=5, n_redundant=0, random_state=0)
 IS_FACE = LABELS == 1
@@ -36,9 +37,36 @@ def test_linear_stages_predict_as_scikit_learn_does():
 
 def test_a_reduced_machine_decides_almost_alike():
     svm = fitting.fit_svm(FEATURES, IS_FACE, 1, 0.05)
-    reduced = fitting.reduce_machine(svm, FEATURES[:1000], 100)
+    reduced = reduce_machine(
+        svm, Objective(FEATURES, IS_FACE, 1), 100, 20, np.random.default_rng(0)
+    )
     assert len(reduced.vectors) == 100 < len(svm.vectors)
     assert ((reduced(FEATURES[1000:]) > 0) == (svm(FEATURES[1000:]) > 0)).mean() > 0.97
+
+
+def test_descent_moves_a_few_vectors_to_where_they_separate_the_classes():
+    rng = np.random.default_rng(0)
+    patterns = rng.uniform(-1, 1, (4000, 2)).astype(np.float32)
+    inside = np.hypot(*(patterns - 0.3).T) < 0.5
+    start = RbfMachine(patterns[:4] / 4, np.full(4, 0.1, np.float32), 2, 0)
+    moved = descend(start, Objective(patterns, inside, 2), 100, rng)
+    assert np.mean((moved(patterns) > 0) == inside) > 0.97
+
+
+@pytest.mark.parametrize("faces_weigh_more", [True, False])
+def test_descent_sides_with_the_heavier_of_two_like_patterns(faces_weigh_more):
+    patterns, is_face = np.vstack([FEATURES[:5]] * 2), np.arange(10) < 5
+    objective = Objective(patterns, is_face, 1, np.where(is_face == faces_weigh_more, 10.0, 1))
+    start = RbfMachine(FEATURES[:5], np.zeros(5), 0.1, 0)
+    moved = descend(start, objective, 10_000, np.random.default_rng(0))
+    assert ((moved(patterns) > 0) == faces_weigh_more).all()
+
+
+def test_half_whitening_takes_the_root_of_each_variance():
+    stretched = FEATURES * np.arange(1, 9)
+    variances = fitting.fit_half_whitened_pca(stretched, 4)(stretched).var(axis=0)
+    deviations = np.sqrt(PCA(4).fit(stretched).explained_variance_)
+    assert variances == pytest.approx(deviations / deviations.sum(), rel=1e-3)
 
 
 def test_the_svm_sees_only_the_band():

@@ -7,13 +7,11 @@ import pytest
 from skimage import data as pictures
 
 from facecue import Detector, InputError
-from facecue.profiles.classifiers import RbfMachine
 from facecue_common.model_files import load_model
 from facecue_training.datasets import Crops, Dataset, Sample
 from facecue_training.labels.sample import Label
 from facecue_training.multiview.examples import cut_faces
 from facecue_training.multiview.thirds import Third
-from facecue_training.multiview.tuning import tune
 from facecue_training.recipes import TrainingJob, train
 from support import ASTRONAUT_FACE, facecue, overlap
 
@@ -134,12 +132,3 @@ def test_yaw_names_the_view_and_faces_turned_left_are_flipped(tmp_path):
     faces = cut_faces([ramp], 1, np.random.default_rng(0))
     assert faces.views.tolist() == [0, 1, 2]
     assert (faces.windows[:, 0, 0, 0] < faces.windows[:, 0, 0, -1]).tolist() == [True, False, True]
-
-
-def test_tuning_moves_a_few_vectors_to_where_they_separate_the_classes():
-    rng = np.random.default_rng(0)
-    patterns = rng.uniform(-1, 1, (4000, 2)).astype(np.float32)
-    inside = np.hypot(*(patterns - 0.3).T) < 0.5
-    start = RbfMachine(patterns[:4] / 4, np.full(4, 0.1, np.float32), 2, 0)
-    tuned = tune(start, patterns, inside, 2, 100, rng)
-    assert np.mean((tuned(patterns) > 0) == inside) > 0.97

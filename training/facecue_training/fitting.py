@@ -1,11 +1,9 @@
 """Fit the stages that every profile is built from, with scikit-learn."""
 
 import numpy as np
-from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC, SVR
 
 from facecue.profiles.classifiers import Linear, RbfMachine
@@ -18,6 +16,14 @@ def fit_pca(features: Array, components: int | float) -> Linear:
     """Project onto so many components or, under 1, onto as many as hold that share of variance."""
     pca = PCA(components, svd_solver="covariance_eigh").fit(features)
     return Linear(np.ascontiguousarray(pca.components_.T), -pca.mean_ @ pca.components_.T)
+
+
+def fit_half_whitened_pca(features: Array, components: int) -> Linear:
+    """PCA, half whitened so that minor components count too, with a total variance of 1."""
+    pca = fit_pca(features, components)
+    deviations = pca(features).std(axis=0) + 1e-4
+    spread = np.sqrt(deviations * deviations.sum())
+    return Linear(pca.weights / spread, pca.bias / spread)
 
 
 def fit_fld(features: Array, is_face: Array) -> Linear:
@@ -54,18 +60,6 @@ def as_machine(fitted: SVC | SVR, dtype: np.dtype[np.floating]) -> RbfMachine:
         fitted.dual_coef_[0].astype(dtype),
     )
     return RbfMachine(vectors, coefficients, float(fitted.gamma), float(fitted.intercept_[0]))
-
-
-def reduce_machine(machine: RbfMachine, features: Array, count: int) -> RbfMachine:
-    """A machine of `count` vectors that gives nearly the same outputs on features like these."""
-    if len(machine.vectors) <= count:
-        return machine
-    clusters = KMeans(count, n_init=1, max_iter=20, random_state=0).fit(machine.vectors)
-    vectors, features = clusters.cluster_centers_, np.vstack([features, machine.vectors])
-    ridge = Ridge(1e-4).fit(rbf_kernel(features, vectors, machine.gamma), machine(features))
-    return RbfMachine(
-        vectors, ridge.coef_.astype(vectors.dtype), machine.gamma, float(ridge.intercept_)
-    )
 
 
 def fit_calibration(evidence: Array, is_face: Array) -> Linear:

@@ -42,6 +42,21 @@ class Linear:
         return cls(part.arrays["weights"], part.arrays["bias"])
 
 
+class RbfKernel:
+    """The Gaussian kernel around (m, d) vectors."""
+
+    def __init__(self, vectors: Array, gamma: float) -> None:
+        weights = np.ascontiguousarray(2 * gamma * vectors.T)
+        self._exponent = Linear(weights, -gamma * np.square(vectors).sum(axis=1))
+        self._gamma = gamma
+
+    def __call__(self, features: Array) -> Array:
+        """(n, m) values for (n, d) features."""
+        kernel = self._exponent(features)
+        kernel -= self._gamma * np.vecdot(features, features)[:, None]
+        return np.exp(kernel, out=kernel)
+
+
 @dataclass(frozen=True)
 class RbfMachine:
     """An SVM or SVR with a Gaussian kernel. It computes in the type of `vectors`."""
@@ -51,12 +66,10 @@ class RbfMachine:
     coefficients: Array
     gamma: float
     bias: float
-    _exponent: Linear = field(init=False, repr=False)
+    _kernel: RbfKernel = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        weights = np.ascontiguousarray(2 * self.gamma * self.vectors.T)
-        exponent = Linear(weights, -self.gamma * np.square(self.vectors).sum(axis=1))
-        object.__setattr__(self, "_exponent", exponent)
+        object.__setattr__(self, "_kernel", RbfKernel(self.vectors, self.gamma))
 
     def __call__(self, features: Array) -> Array:
         """The (n,) outputs for (n, d) features."""
@@ -65,9 +78,7 @@ class RbfMachine:
         if len(features) > step:
             starts = range(0, len(features), step)
             return np.concatenate([self(features[start : start + step]) for start in starts])
-        kernel = self._exponent(features)
-        kernel -= self.gamma * np.vecdot(features, features)[:, None]
-        return np.exp(kernel, out=kernel) @ self.coefficients + self.bias
+        return self._kernel(features) @ self.coefficients + self.bias
 
     def to_part(self) -> Part:
         arrays = {"vectors": self.vectors, "coefficients": self.coefficients}

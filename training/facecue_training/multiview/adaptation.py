@@ -11,9 +11,9 @@ from dataclasses import replace
 import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.linear_model import Ridge
-from sklearn.metrics.pairwise import rbf_kernel
 
 from facecue.face import VIEWS
+from facecue.profiles.classifiers import RbfKernel
 from facecue.profiles.multiview.views import View, Views
 from facecue.profiles.multiview.wavelets import describe
 from facecue_common.arrays import Array
@@ -110,7 +110,7 @@ def _corrected(view: View, faces: Array, anchors: Array, negatives: Array) -> Vi
     if len(centres) > _ADDED_VECTORS:
         clusters = KMeans(_ADDED_VECTORS, n_init=1, max_iter=20, random_state=0)
         centres = clusters.fit(centres).cluster_centers_
-    kernel = rbf_kernel(patterns, centres, old.gamma).astype(float)
+    kernel = RbfKernel(centres, old.gamma)(patterns).astype(float)
     added = Ridge(_RIDGE, fit_intercept=False).fit(kernel, wanted).coef_
     coefficients = np.concatenate([old.coefficients, added.astype(np.float32)])
     both = replace(old, vectors=np.vstack([old.vectors, centres]), coefficients=coefficients)

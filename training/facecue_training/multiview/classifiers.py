@@ -12,7 +12,7 @@ from facecue_common.arrays import Array
 from facecue_common.errors import InputError
 from facecue_training.bootstrapping import bootstrap
 from facecue_training.datasets import Dataset
-from facecue_training.fitting import fit_pca, fit_svm, reduce_machine
+from facecue_training.fitting import fit_half_whitened_pca, fit_svm
 from facecue_training.multiview.examples import (
     MIN_FACE,
     Faces,
@@ -22,7 +22,7 @@ from facecue_training.multiview.examples import (
     samples_of,
 )
 from facecue_training.multiview.filters import fit_filters, lowest_outputs
-from facecue_training.multiview.tuning import tune
+from facecue_training.reduction import Objective, descend, reduce_machine
 
 _RANDOM_WINDOWS = 350_000
 _COMPONENTS, _C, _GAMMA = 192, 2.0, 1.5
@@ -43,27 +43,30 @@ _FEWEST_FACES, _FEWEST_NON_FACES = 5, 100
 class _Lesson:
     """One view in training."""
 
-    def __init__(self, filters: Linear, faces: Array, negatives: Array) -> None:
+    def __init__(
+        self, filters: Linear, faces: Array, negatives: Array, rng: np.random.Generator
+    ) -> None:
         """From shuffled (n, 20, 20) windows."""
         coefficients = describe(faces)
         near = coefficients[filters(coefficients).min(axis=1) >= -0.1]
         some = describe(negatives)
         projection = _fit_projection(np.vstack([near[:_FILTER_FACES], some]), filters)
         self.faces, self.others = projection(near), projection(some)
-        patterns, is_face = self._patterns(_EXACT)
-        machine = reduce_machine(fit_svm(patterns, is_face, _C, _GAMMA), patterns, _VECTORS)
+        first = self._objective(_EXACT)
+        exact = fit_svm(first.patterns, first.is_face, _C, _GAMMA)
+        machine = reduce_machine(exact, first, _VECTORS, _PASSES, rng)
         self.view = View(filters, projection, machine)
 
     def fit(self, negatives: Array, passes: int, rng: np.random.Generator) -> View:
         """Go on learning, with these (n, 768) negatives."""
         self.others = self.view.projection(negatives)
-        machine = tune(self.view.machine, *self._patterns(), _C, passes, rng)
+        machine = descend(self.view.machine, self._objective(), passes, rng)
         self.view = self.view._replace(machine=machine)
         return self.view
 
-    def _patterns(self, most: int | None = None) -> tuple[Array, Array]:
+    def _objective(self, most: int | None = None) -> Objective:
         patterns = np.vstack([self.faces[:most], self.others[:most]])
-        return patterns, np.arange(len(patterns)) < len(self.faces[:most])
+        return Objective(patterns, np.arange(len(patterns)) < len(self.faces[:most]), _C)
 
 
 def fit_views(
@@ -95,7 +98,7 @@ def fit_views(
         windows.append(own)
     likeness = np.max([lowest_outputs(one, non_faces) for one in filters], axis=0)
     first = rng.permutation(non_faces[np.argsort(-likeness)[:_ROUND_NEGATIVES]])
-    lessons = [_Lesson(*both, first) for both in zip(filters, windows, strict=True)]
+    lessons = [_Lesson(one, own, first, rng) for one, own in zip(filters, windows, strict=True)]
 
     ends = [int(share * len(samples)) for share in _MINED[:-1]]
     rounds = [some for some in np.split(rng.permutation(len(samples)), ends) if len(some)]
@@ -119,11 +122,9 @@ def fit_views(
 
 
 def _fit_projection(patterns: Array, filters: Linear) -> Linear:
-    """Principal components of the chosen coefficients: half whitened, with total variance 1."""
+    """Principal components of the chosen coefficients, as a map from all of them."""
     chosen = np.flatnonzero(filters.weights.any(axis=1))
-    components = min(_COMPONENTS, len(patterns) // 4)
-    weights = np.zeros((COEFFICIENTS, components), np.float32)
-    weights[chosen] = fit_pca(patterns[:, chosen], components).weights
-    spreads = (patterns @ weights).std(axis=0) + 1e-6
-    weights /= np.sqrt(spreads * spreads.sum())
-    return Linear(weights, -patterns.mean(axis=0) @ weights)
+    pca = fit_half_whitened_pca(patterns[:, chosen], min(_COMPONENTS, len(patterns) // 4))
+    weights = np.zeros((COEFFICIENTS, len(pca.bias)), np.float32)
+    weights[chosen] = pca.weights
+    return Linear(weights, pca.bias)

@@ -26,10 +26,9 @@ from facecue_training.recipes import TrainingJob
 from facecue_training.scoring import Curve
 from facecue_training.thesis.examples import face_windows, usable_faces, whole_crops
 from facecue_training.thesis.features import fit_features
-from facecue_training.thesis.reduction import FINE, ROUGH
 from facecue_training.thesis.scenery import Scenery
 from facecue_training.thesis.selection import LARGEST_K, USUAL, Parameters, labelled, search
-from facecue_training.thesis.stages import Patterns
+from facecue_training.thesis.stages import FINE, ROUGH, Patterns
 
 _REFIT = {
     "rounds": Option(2, 0, 100),

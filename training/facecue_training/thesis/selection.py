@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.svm import SVC
 
+from facecue.profiles.classifiers import RbfKernel
 from facecue_common.arrays import Array
 
 FOLDS = 3
@@ -57,7 +57,8 @@ def search(faces: Array, non_faces: Array, fixed: Parameters) -> tuple[Parameter
 
 
 def _accuracies(features: Array, is_face: Array, gamma: float, cs: Sequence[float]) -> list[float]:
-    kernel, folds = rbf_kernel(features.astype(float), gamma=gamma), StratifiedKFold(FOLDS)
+    features = features.astype(float)
+    kernel, folds = RbfKernel(features, gamma)(features), StratifiedKFold(FOLDS)
     machines = (SVC(C=c, kernel="precomputed") for c in cs)
     return [float(cross_val_score(svm, kernel, is_face, cv=folds).mean()) for svm in machines]
 

@@ -11,8 +11,8 @@ from facecue.profiles.thesis.classifier import WindowClassifier
 from facecue.profiles.thesis.profile import band_of
 from facecue_common.arrays import Array
 from facecue_training.fitting import fit_fld, fit_svm
+from facecue_training.reduction import Objective, reduce_machine
 from facecue_training.thesis.features import leading
-from facecue_training.thesis.reduction import reduced
 from facecue_training.thesis.scenery import MISTAKEN, Scenery
 from facecue_training.thesis.selection import FOLDS, Parameters, labelled
 
@@ -24,6 +24,8 @@ _CLEARANCE = 0.1
 _FLD_BATCH, _SVM_BATCH = 10_000, 1500
 #: The most of the FLD's doubts that the SVM sees at first; the rest it sees if it errs on them.
 _SVM_FIRST = 3000
+#: Passes of the reduction that will do while mining, and for a finished model.
+ROUGH, FINE = 10, 40
 
 
 @dataclass
@@ -69,16 +71,15 @@ class Patterns:
         return faces, np.concatenate([others[:_SVM_FIRST], self.mistakes])
 
     def fit(
-        self, parameters: Parameters, vectors: int, steps: int, rng: np.random.Generator
+        self, parameters: Parameters, vectors: int, passes: int, rng: np.random.Generator
     ) -> tuple[WindowClassifier, RbfMachine]:
         """Step 4: the classifier, with its SVM reduced to `vectors` unless 0, and the whole SVM."""
         c, gamma, k = parameters
         fld, low, high = self.first_stage(k)
         features, is_face = labelled(*(part[:, :k] for part in self.for_svm(k)))
         whole = fit_svm(features, is_face, c, gamma)
-        # Most windows that reach the SVM are ordinary doubts, so the reduction sees more of those.
-        lessons = np.concatenate([features, self.non_faces[_SVM_FIRST:][-_FLD_BATCH:, :k]])
-        svm = reduced(whole, lessons, vectors, steps, rng) if vectors else whole
+        objective = Objective(features, is_face, c)
+        svm = reduce_machine(whole, objective, vectors, passes, rng) if vectors else whole
         # What the FLD accepts goes on from where the SVM puts the faces nearest to the band's top.
         nearest = features[is_face][np.argsort(fld(features[is_face]))[-100:]]
         offset = max(float(np.median(svm(nearest))), 0) - high if math.isfinite(high) else 0
