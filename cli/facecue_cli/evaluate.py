@@ -6,9 +6,11 @@ from pathlib import Path
 
 from facecue import Detector
 from facecue.pipeline import choose_model
+from facecue.profiles.base import SearchSettings
 from facecue_cli.batch_options import plain_batch, threads_a_picture
 from facecue_cli.detector_options import add_detector_options, detector_arguments
 from facecue_cli.label_options import add_label_options
+from facecue_cli.link_options import server_from
 from facecue_cli.progress import with_progress
 from facecue_common.errors import InputError, SettingError
 from facecue_common.extras import require_extra
@@ -61,14 +63,34 @@ def run(args: argparse.Namespace) -> int:
             print(f"{path}: {dataset.describe()}")
             for table in evaluations[-1].tables():
                 print(table, end="\n\n", flush=True)
-        attention = detector.pipeline.settings.attention
+        search = detector.pipeline.settings
     if not args.no_report:
         from facecue_training.report import write_report
 
-        name = f"The model in {args.model}" if args.model else f"The {model.profile} profile"
-        write_report(args.report, evaluations, f"{name}, with {attention} attention")
+        write_report(args.report, evaluations, _recorded(args, model.profile, search, threshold))
         print(f"wrote {args.report}", file=sys.stderr)
     return 0
+
+
+def _recorded(
+    args: argparse.Namespace, profile: str, search: SearchSettings, threshold: float
+) -> dict[str, object]:
+    """All that decides the figures. A server's address is left out, since it may hold a secret."""
+    from importlib.metadata import version
+
+    largest = f"to {search.max_face:g} px" if args.max_face else "px and up"
+    recorded = {
+        "facecue": version("facecue"),
+        "profile": profile,
+        "model": args.model or "as shipped",
+        "attention": search.attention,
+        "threshold": threshold,
+        "faces": f"{search.min_face:g} {largest}, {'at any roll' if args.rotated else 'upright'}",
+        "options": ", ".join(f"{name}={value:g}" for name, value in args.option),
+        "face classes": ", ".join(args.face_classes),
+        "server": server_from(args) and f"yes, with {args.compression} compression",
+    }
+    return {name: value for name, value in recorded.items() if value not in (None, "")}
 
 
 def _count(text: str) -> int:

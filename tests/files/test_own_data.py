@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from skimage import data as samples
 
+from browser import page  # noqa: F401
 from facecue import Detector, Face
 from facecue_cli.main import main
 from facecue_training.evaluation import Evaluation
@@ -170,3 +171,24 @@ def test_the_report_stands_alone_and_shows_labels_as_text(people):
     assert "script" not in dict(tags)
     sources = [attributes["src"].partition(";")[0] for tag, attributes in tags if tag == "img"]
     assert set(sources) == {"data:image/svg+xml", "data:image/jpeg"} and len(sources) >= 4
+
+
+def test_the_report_records_its_settings_and_works_on_a_phone(people, page):  # noqa: F811
+    face = {"image_id": 1, "bbox": [20, 250, 60, 60], "group": "a long name for a group", "yaw": 0}
+    coco = {"images": [{"id": 1, "file_name": "people/370.jpg"}], "annotations": [face]}
+    Path("labels.json").write_text(json.dumps(coco))
+    assert facecue("evaluate", "labels.json", "--rotated", "--min-face", 33).returncode == 0
+    page.set_viewport_size({"width": 320, "height": 700})
+    page.goto(Path("facecue-report.html").absolute().as_uri())
+    assert "33 px and up, at any roll" in page.inner_text("dl")
+    lines = """cells => cells.map(cell => {
+        const range = document.createRange();
+        range.selectNodeContents(cell);
+        return range.getClientRects().length;
+    })"""
+    assert set(page.eval_on_selector_all("td + td", lines)) == {1}
+    crop = page.locator(".misses img")
+    small = crop.bounding_box()["width"]
+    crop.click()
+    assert crop.bounding_box()["width"] > 2 * small
+    assert page.evaluate("document.documentElement.scrollWidth") <= 320

@@ -31,18 +31,22 @@ def plots(evaluation: Evaluation) -> dict[str, bytes]:
 
 def _roc(curves: Mapping[str, Curve], threshold: float) -> Axes:
     axes = _axes("false positives in the whole set", "recall")
-    lines, most = [], 1
+    lines, most, lowest, highest = [], 1, 1.0, 0.0
     for curve in curves.values():
         most = max(len(curve.false), 1)
         counts = np.unique(np.geomspace(1, most + 1, _MOST_POINTS).round().astype(int) - 1)
         lines += axes.step(counts, [curve.recall_at(count) for count in counts], where="post")
         point = curve.false_positives(threshold), curve.recall(threshold)
         axes.plot(*point, "o", color=lines[-1].get_color(), clip_on=False)
+        # With no false positive at all, one mistake can take a curve far below the rest of it.
+        lowest = min(lowest, point[1], curve.recall_at(max(point[0] // 10, 1)))
+        highest = max(highest, curve.recall_at(most))
     axes.set_xscale("symlog", linthresh=1, linscale=0.4)
     axes.xaxis.set_major_formatter(ScalarFormatter())
-    axes.set(xlim=(0, most), ylim=(0, 1.01))
+    room = max((highest - lowest) / 10, 0.002)
+    axes.set(xlim=(0, most), ylim=(max(lowest - 3 * room, 0), highest + room / 4))
     if len(curves) > 1:
-        axes.legend(lines, list(curves), loc="lower right", fontsize="small")
+        axes.legend(lines, list(curves), fontsize="small")
     return axes
 
 

@@ -1,7 +1,7 @@
 """A report in one HTML file, which needs nothing else to be shown."""
 
 import base64
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
 from pathlib import Path
 
@@ -11,12 +11,18 @@ import numpy as np
 from facecue_common.atomic import atomically
 from facecue_common.media.pictures import read_picture
 from facecue_common.pyramid import Pyramid
+from facecue_training.datasets import Sample
 from facecue_training.evaluation import Evaluation, Table
 from facecue_training.plots import plots
 from facecue_training.scoring import MIN_IOU
 
-_WORST, _SIDE, _CONTEXT = 16, 160, 2.0
+_WORST, _SIDE, _CONTEXT = 16, 480, 2.5
 _MISS, _FALSE_ALARM = (14, 127, 255), (40, 39, 214)
+_LABEL, _IGNORED, _DETECTION = (44, 190, 44), (170, 170, 170), (255, 170, 40)
+_KEY = (
+    "Click a crop to enlarge it. The thick box is the miss (orange) or the false alarm (red). "
+    "Other labels are green, or grey if they are ignored, and other detections are blue."
+)
 _HEAD = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><title>facecue evaluation</title>
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -27,19 +33,29 @@ h2 { border-top: 1px solid #ccc; padding-top: 1em }
 section { display: flex; flex-wrap: wrap; gap: 1em 3em; align-items: start; margin: 1em 0 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .2em .6em; border-bottom: 1px solid #e4e4e4; text-align: right }
-tr > :first-child { text-align: left; padding-left: 0 }
+th, td { overflow-wrap: normal } td { white-space: nowrap }
+tr > :first-child { text-align: left; padding-left: 0; white-space: normal }
+.scrolls { max-width: 100%; overflow-x: auto }
+dl { display: grid; grid-template-columns: max-content 1fr; gap: .1em 1em } dt { color: #666 }
+dd { margin: 0 }
 figure { margin: 0 } img { max-width: 100%; display: block }
 .plots figcaption { font-weight: 600 }
 .crops { gap: 10px } .crops figure { width: 120px; font-size: 12px } small { color: #666 }
+.crops label { cursor: zoom-in } .crops input { position: absolute; opacity: 0 }
+.crops figure:has(:checked) { width: 480px; font-size: inherit }
+.crops label:has(:checked) { cursor: zoom-out } .crops :focus-visible + img { outline: 2px solid }
 </style></head><body><h1>facecue evaluation</h1>"""
 
 
-def write_report(path: Path, evaluations: Sequence[Evaluation], detector: str) -> None:
-    """`detector` says in words what was measured."""
+def write_report(
+    path: Path, evaluations: Sequence[Evaluation], settings: Mapping[str, object]
+) -> None:
+    """`settings` are those of what was measured, by name."""
+    recorded = "".join(f"<dt>{escape(n)}<dd>{escape(str(v))}" for n, v in settings.items())
     introduction = (
-        f"<p>{escape(detector)}. A detection is a hit when it overlaps a face that has no better "
+        f"<dl>{recorded}</dl><p>A detection is a hit when it overlaps a face that has no better "
         f"one with IoU ≥ {MIN_IOU}. Dots mark the threshold, at which views and groups are "
-        "measured too.</p>"
+        f"measured too. {_KEY}</p>"
     )
     parts = (part for evaluation in evaluations for part in _set(evaluation))
     page = "\n".join([_HEAD, introduction, *parts, "</body></html>\n"])
@@ -63,7 +79,8 @@ def _set(evaluation: Evaluation) -> Iterator[str]:
         yield _heading("misses", len(misses))
         crops = (
             _crop(
-                face.sample.path,
+                evaluation,
+                face.sample,
                 face.sample.boxes[face.number].tolist(),
                 _MISS,
                 f"score {face.score:.3f}" if face.hit else "not found",
@@ -73,7 +90,7 @@ def _set(evaluation: Evaluation) -> Iterator[str]:
         yield _section("crops misses", crops)
     yield _heading("false alarms", len(alarms))
     crops = (
-        _crop(sample.path, face.box, _FALSE_ALARM, f"score {face.score:.3f}")
+        _crop(evaluation, sample, face.box, _FALSE_ALARM, f"score {face.score:.3f}")
         for sample, face in alarms[:_WORST]
     )
     yield _section("crops alarms", crops)
@@ -92,19 +109,39 @@ def _section(kind: str, parts: Iterable[str]) -> str:
 def _table(table: Table) -> str:
     header, *body = ([escape(cell) for cell in row] for row in table.rows)
     rows = ["<th>" + "<th>".join(header), *("<td>" + "<td>".join(row) for row in body)]
-    return "<table><tr>" + "<tr>".join(rows) + "</table>"
+    return '<div class="scrolls"><table><tr>' + "<tr>".join(rows) + "</table></div>"
 
 
-def _crop(path: Path, box: Sequence[float], colour: tuple[int, int, int], caption: str) -> str:
-    x, y, width, height = box
+def _crop(
+    evaluation: Evaluation,
+    sample: Sample,
+    box: Sequence[float],
+    colour: tuple[int, int, int],
+    caption: str,
+) -> str:
+    path, (x, y, width, height) = sample.path, box
     extent = _CONTEXT * max(width, height)
     square = np.array([[x + width / 2, y + height / 2, extent]])
     crop = Pyramid(read_picture(path)).in_colour(True).windows(square, _SIDE)[0]
-    left, top = (round(_SIDE * (1 - side / extent) / 2) for side in (width, height))
-    cv2.rectangle(crop, (left, top), (_SIDE - left, _SIDE - top), colour, 2)
+    [faces] = (picture.faces for picture in evaluation.judged if picture.sample is sample)
+    boxes: list[tuple[Sequence[float], tuple[int, int, int], int]] = [
+        *(
+            (own, _IGNORED if ignored else _LABEL, 3)
+            for own, ignored in zip(sample.boxes, sample.ignored, strict=True)
+        ),
+        *((face.box, _DETECTION, 3) for face in faces if face.score >= evaluation.threshold),
+        (box, colour, 6),
+    ]
+    corner, zoom = square[0, :2] - extent / 2, _SIDE / extent
+    for own, own_colour, line in boxes:
+        start = np.subtract(own[:2], corner)
+        ends = (zoom * np.array([start, start + own[2:]])).clip(-_SIDE, 2 * _SIDE)
+        first, last = ends.round().astype(int).tolist()
+        cv2.rectangle(crop, first, last, own_colour, line)
     jpeg = cv2.imencode(".jpg", crop, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
     return (
-        f'<figure title="{escape(str(path))}">{_image(jpeg, "jpeg", path.name)}<figcaption>'
+        f'<figure title="{escape(str(path))}"><label><input type="checkbox">'
+        f"{_image(jpeg, 'jpeg', path.name)}</label><figcaption>"
         f"{caption}, {max(width, height):.0f} px<br><small>{escape(path.name)}</small>"
         "</figcaption></figure>"
     )
