@@ -9,10 +9,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from blur import COVERED, Tally
+from blur_measures import Tally, changed
 from facecue import Detector
-from facecue.blur.search import for_blurring
-from facecue.blur.videos import covered_frames
+from facecue.blur.covers import Covers
+from facecue.blur.looks import Look
+from facecue.blur.plan import Original
+from facecue.blur.search import Planner, for_blurring, search_video
 from facecue_common.boxes import iou
 from facecue_common.media.pictures import read_picture
 from facecue_training.datasets import read_dataset
@@ -79,13 +81,20 @@ def clips(work: Path) -> None:
             found += int((iou(faces, boxes) >= 0.5).any(axis=1).sum())
         tally = Tally()
         with Detector(**for_blurring({"threads": 1})) as detector:
-            frames = (f for p in paths for f in covered_frames(detector, str(p), threading.Event()))
-            for (frame, _, boxes), faces in zip(frames, labels, strict=True):
-                tally.add(frame.image.shape, boxes, faces, np.zeros(len(faces), bool))
-        covered = int((np.array(tally.shares) >= COVERED).sum())
-        rows.append([name, len(tally.shares), found, covered])
+            masks = (mask for path in paths for mask in _blurred(detector, str(path)))
+            for mask, faces in zip(masks, labels, strict=True):
+                tally.add(mask, faces, faces)
+        rows.append([name, tally.faces, found, tally.covered])
     header = ["clips", "faces on all frames", "found by `detect`", "covered by `--blur`"]
     publish("video.md", "awkward", table(header, rows))
+
+
+def _blurred(detector: Detector, path: str) -> list[np.ndarray]:
+    """The pixels that change on each frame."""
+    planner = Planner()
+    images = [frame.image for frame, _ in search_video(detector, path, planner, threading.Event())]
+    covers = Covers(planner.plan(Original.at(path), Look(), video=True))
+    return [changed(image, covers.paint(number, image)) for number, image in enumerate(images)]
 
 
 def _pan(sample) -> list[np.ndarray]:

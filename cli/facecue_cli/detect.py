@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import shlex
 import sys
 import threading
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from facecue.blur.looks import Look
 from facecue.run.config import RunConfig
 from facecue.run.run import Run
 from facecue.run.sources import Found, by_suffix, find_sources
@@ -59,6 +61,8 @@ def run(args: argparse.Namespace) -> int:
         sinks=[screens.sink_for] if screens else [],
         out=args.out,
         blur=args.blur,
+        look=Look(args.look, args.cover_size, args.mute),
+        skipped=found.others,
         crops=args.crops,
         max_saved=args.max_saved,
         events=args.events,
@@ -80,7 +84,7 @@ def run(args: argparse.Namespace) -> int:
         if screens:
             reports = stack.enter_context(_viewing(screens, args.view_port, config, reports, stop))
         output = stack.enter_context(writer(sys.stdout))
-        summary.callback(_sum_up, work, found, args.stats)
+        summary.callback(_sum_up, work, found, config)
         for report in _for_the_reader(reports, config, stop):
             output.write(report)
             if isinstance(report, Failure):
@@ -147,16 +151,20 @@ def _for_the_reader(
     return with_progress(reports, total, "Detecting")
 
 
-def _sum_up(work: Run, found: Found, stats: bool) -> None:
+def _sum_up(work: Run, found: Found, config: RunConfig) -> None:
     if found.skipped:
         _say(f"skipped {found.skipped} files that are not pictures or videos")
     for names in by_suffix(found.others):
         _say(f"  {names}")
     for name, latest in list(work.latest.items()):
         _say(f"{name}: {(latest.frame or 0) + 1:,} frames, of which {latest.skipped:,} skipped")
-    if work.review_sheet:
-        _say(f"review the copies before you share them: {work.review_sheet}")
-    if stats:
+    if count := len(work.with_sound):
+        which = work.with_sound[0].name if count == 1 else f"{count:,} videos"
+        _say(f"kept the sound of {which}: a voice can identify someone, and --mute leaves it out")
+    if config.blur:
+        folder = f'"{config.out}"' if sys.platform == "win32" else shlex.quote(str(config.out))
+        _say(f"check the copies before you share them: facecue review {folder}")
+    if config.stats:
         print(describe(work.stats), file=sys.stderr)
 
 

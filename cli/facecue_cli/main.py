@@ -18,6 +18,7 @@ from facecue_common.errors import FacecueError
 #: Each is a module with `add_arguments` and `run`, imported only when it is the one asked for.
 COMMANDS = {
     "detect": "find faces in pictures, folders, videos and cameras",
+    "review": "check and correct blurred copies, in a browser",
     "watch": "watch cameras, and report each visit with a snapshot and a clip",
     "serve": "run an attention server",
     "health": "ask whether an attention server is serving",

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from facecue.blur.looks import STYLES
 from facecue.sinks.retention import size_in_bytes
 from facecue_common.errors import SettingError
 
@@ -11,6 +12,9 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("saving and showing").add_argument
     add("--out", type=Path, metavar="DIR", help="save annotated copies of pictures and video here")
     add("--blur", action="store_true", help="hide the faces in the copies, instead of marking them")
+    add("--look", choices=STYLES, default="blur", help="what --blur puts over a face")
+    add("--cover-size", type=float, default=1, metavar="F", help="scales that, from 0.5 to 4")
+    add("--mute", action="store_true", help="leave the sound out of blurred video")
     add("--crops", type=Path, metavar="DIR", help="save each face; in video, the best of a track")
     add("--events", action="store_true", help="print only the start and the end of each track")
     add(

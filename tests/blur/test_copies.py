@@ -1,4 +1,4 @@
-from pathlib import Path
+import threading
 
 import av
 import cv2
@@ -7,14 +7,11 @@ import PIL.Image
 import PIL.ImageCms
 import pytest
 
-from facecue import Detector
-from facecue.blur.hiding import patches
-from facecue.blur.review import Findings, Verdict
-from facecue.blur.search import for_blurring
-from facecue.face import Face
-from facecue.sinks.reports import Result
+from facecue.blur.review import Review
+from facecue.run.config import RunConfig
+from facecue.run.run import Run
+from facecue.run.sources import find_sources
 from footage import detect, face_at, read_clip, read_sound, scene, walk, write_clip
-from support import facecue
 
 
 def is_blank(image, box):
@@ -29,15 +26,11 @@ def test_the_check_for_detail_can_tell_a_face():
 
 @pytest.mark.parametrize("size", [(320, 160), (1001, 701)])
 @pytest.mark.parametrize("quarters", range(4))
-def test_faces_are_found_whichever_way_up(quarters, size):
-    x, y, width, height = face_at(200, 30)
-    wanted = np.zeros(size[::-1], bool)
-    wanted[y : y + height, x : x + width] = True
-    image, wanted = (np.rot90(a, quarters).copy() for a in (scene((200, 30), size=size), wanted))
-    faces = Detector(**for_blurring({})).detect(image)
-    for area in patches([face.box for face in faces if face.score > 0.5], *image.shape[1::-1]):
-        wanted[area] = False
-    assert not wanted.any()
+def test_faces_are_found_whichever_way_up(tmp_path, quarters, size):
+    cv2.imwrite(str(tmp_path / "a.png"), np.rot90(scene((200, 30), size=size), quarters))
+    assert detect(tmp_path / "a.png", "--blur", "--out", tmp_path / "out")[0] == 0
+    copy = np.rot90(cv2.imread(str(tmp_path / "out" / "a.png")), -quarters).copy()
+    assert is_blank(copy, face_at(200, 30))
 
 
 def test_a_face_below_the_usual_size_is_hidden(tmp_path, detector):
@@ -103,37 +96,25 @@ def test_a_file_that_fails_is_not_copied(tmp_path):
     assert not list((tmp_path / "out").iterdir())
 
 
-def test_verdicts():
-    def verdict(*frames):
-        entry = Findings("a")
-        for time, scores in enumerate(frames):
-            entry.add(Result("a", 9, 9, [Face((0, 0, 9, 9), s) for s in scores], time=time))
-        return entry.verdict
-
-    assert verdict([], []) is verdict([0.4]) is Verdict.FACELESS
-    assert verdict([0.9, 0.4]) is verdict([0.9], [], [0.9]) is Verdict.DOUBTFUL
-    assert verdict([0.9], [0.8]) is Verdict.SURE
+@pytest.mark.parametrize("mute", [False, True])
+def test_a_run_says_that_sound_was_kept(tmp_path, mute):
+    path = write_clip(tmp_path / "a.mp4", walk(3), sound="aac")
+    status, _, messages = detect(path, "--blur", "--out", tmp_path / "out", *["--mute"] * mute)
+    with av.open(tmp_path / "out" / "a.mp4") as file:
+        assert (status, len(file.streams.audio)) == (0, not mute)
+    assert ("kept the sound" in messages) != mute and "facecue review" in messages
 
 
-def test_the_review_sheet_shows_the_copies_worst_first(tmp_path, page):
-    (folder := tmp_path / "in").mkdir()
-    odd = "a &amp; #1 100%.jpg"
-    cv2.imwrite(str(folder / odd), scene((20, 30)))
-    cv2.imwrite(str(folder / "b.png"), scene())
-    (folder / "c.jpg").write_bytes((folder / odd).read_bytes()[:2000])
-    write_clip(folder / "d.mp4", [scene(), scene((20, 30))])
-    ended = facecue("detect", folder, "--blur", "--out", tmp_path / "out")
-    sheet = Path(ended.stderr.strip().rpartition("share them: ")[2])
-    assert ended.returncode == 1 and not sheet.is_relative_to(tmp_path)
-    assert not (tmp_path / "out" / "c.jpg").exists()
-
-    page.goto(sheet.as_uri())
-    names = page.locator("figcaption b").all_inner_texts()
-    assert names == [str(folder / name) for name in ("c.jpg", "b.png", "d.mp4", odd)]
-    for image in page.locator("img").all():
-        image.scroll_into_view_if_needed()
-        assert image.evaluate("image => image.decode().then(() => image.naturalWidth)") == 320
-    assert page.locator("video").get_attribute("src").startswith((tmp_path / "out/d.mp4").as_uri())
+def test_a_stopped_search_leaves_the_part_that_was_searched(tmp_path):
+    path, stop = write_clip(tmp_path / "a.mp4", walk(40)), threading.Event()
+    config = RunConfig(find_sources([str(path)]).sources, out=tmp_path / "out", blur=True)
+    with Run(config, stop) as run:
+        for report in run.reports():
+            if report.frame == 9:
+                stop.set()
+    copied = read_clip(tmp_path / "out" / "a.mp4")[1]
+    assert len(copied) == 10 and not Review(tmp_path / "out").copies()[0].whole
+    assert all(is_blank(image, face_at(20 + 2 * n, 30)) for n, image in enumerate(copied))
 
 
 def test_a_users_own_review_page_is_not_overwritten(tmp_path):

@@ -24,7 +24,7 @@ from support import FACECUE, overlap
 
 CASES = Path(__file__).parent / "cases"
 FACE, OWN_FACE = (85, 62, 90, 112), face_at(20, 30)
-MODES = {"detect": [], "out": ["--out", "out"], "blur": ["--out", "out", "--blur"]}
+MODES = {"detect": [], "out": ["--out", "out"], "blur": ["--out", "out", "--blur", "--look=solid"]}
 
 
 def still(count=8, **settings):
@@ -139,9 +139,15 @@ def test_every_face_is_found_and_every_frame_is_copied(where, detector, caplog, 
     images = images_in(copy)
     for image, line in zip(images, lines, strict=True):
         assert image.shape[1::-1] == SIZES.get(name, (line["width"], line["height"]))
-    if name != "half-width.mp4":
+    if mode == "blur":
+        x, y, width, height = FACES[name][-1]
+        rows, columns = (
+            slice(int(a + b / 6), int(a + b * 5 / 6)) for a, b in ((y, height), (x, width))
+        )
+        assert images[-1][rows, columns].max() < 50
+    elif name != "half-width.mp4":
         last = {"faces": [face.to_record() for face in detector.detect(images[-1])]}
-        assert shows(last, FACES[name][-1]) == (mode == "out")
+        assert shows(last, FACES[name][-1])
     if name in LENGTHS:
         with av.open(copy) as file:
             assert file.duration / av.time_base == pytest.approx(LENGTHS[name], abs=0.1)

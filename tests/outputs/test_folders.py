@@ -11,6 +11,7 @@ import cv2
 import pytest
 
 from cameras import Running, until
+from facecue.blur.review import Review
 from footage import detect, read_clip, scene, walk, write_clip
 from support import FACECUE
 
@@ -32,8 +33,10 @@ def copies(folder):
     return {name: content for name, content in contents(folder).items() if name[0] != "."}
 
 
-def sheet_of(messages):
-    return Path(messages.partition("share them: ")[2].splitlines()[0]).read_text("utf-8")
+def reviewed():
+    """The names of the copies in `o`, and of the originals that have none."""
+    review = Review(Path("o"))
+    return sorted(copy.name for copy in review.copies()), [each[0] for each in review.not_copied()]
 
 
 @pytest.mark.parametrize(
@@ -85,15 +88,16 @@ def test_a_run_that_has_saved_nothing_yet_keeps_the_other_kind_out():
     assert status == 1 and "another run" in messages
 
 
-def test_a_blurred_folder_holds_only_copies_and_the_sheet_covers_every_run():
+def test_a_blurred_folder_holds_only_copies_and_the_review_covers_every_run():
     photo("secret-one/a.jpg"), photo("secret-two/b.jpg")
     Path("secret-one/broken.jpg").touch()
     detect("secret-one", "--blur", "--out", "o")
-    sheet = sheet_of(detect("secret-two", "--blur", "--out", "o")[2])
+    detect("secret-two", "--blur", "--out", "o")
     assert sorted(path.name for path in Path("o").iterdir()) == ["a.jpg", "b.jpg"]
-    assert all(name in sheet for name in ("a.jpg", "b.jpg", "broken.jpg", "secret-one"))
+    assert reviewed() == (["a.jpg", "b.jpg"], [str(Path("secret-one/broken.jpg"))])
     photo("secret-one/broken.jpg")
-    assert "Failed" not in sheet_of(detect("secret-one", "--blur", "--out", "o")[2])
+    detect("secret-one", "--blur", "--out", "o")
+    assert reviewed() == (["a.jpg", "b.jpg", "broken.jpg"], [])
 
 
 def test_blurred_copies_are_not_read_back():
@@ -170,7 +174,7 @@ def test_resuming_makes_deleted_copies_again():
 
 @posix
 @pytest.mark.parametrize("how", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
-def test_after_a_signal_the_sheet_lists_every_copy_or_says_that_it_does_not(how):
+def test_after_a_signal_the_review_lists_every_copy_and_every_file_not_reached(how):
     # So many lines that they overfill the pipe: the run can't end before the signal.
     tiny = cv2.imencode(".jpg", scene(size=(16, 16)))[1].tobytes()
     Path("in").mkdir()
@@ -180,14 +184,11 @@ def test_after_a_signal_the_sheet_lists_every_copy_or_says_that_it_does_not(how)
         run.next(lambda _: len(run.lines) == 3)
         run.process.send_signal(getattr(signal, how))
         run.process.communicate()
-    [sheet] = [path.read_text() for path in Path(os.environ["XDG_STATE_HOME"]).rglob("review.html")]
-    if how == "SIGKILL":
-        assert "was killed" in sheet
-    else:
-        assert "was stopped" in sheet
-        assert sheet.count("<figure>") == len(list(Path("o").iterdir())) >= 3
-    sheet = sheet_of(detect(photo("a.jpg"), "--blur", "--out", "o")[2])
-    assert sheet.count("<figure>") == len(list(Path("o").iterdir())) > 3
+    made, missing = reviewed()
+    assert len(made) == len(list(Path("o").iterdir())) >= 3
+    assert missing and sorted(made + [Path(name).name for name in missing]) == sorted(
+        path.name for path in Path("in").iterdir()
+    )
 
 
 @posix
@@ -221,8 +222,8 @@ def test_blurring_works_without_a_state_folder(monkeypatch):
     Path("file").touch(), Path("temporary").mkdir()
     monkeypatch.setenv("XDG_STATE_HOME", str(Path("file").absolute()))
     monkeypatch.setattr("tempfile.tempdir", str(Path("temporary").absolute()))
-    status, _, messages = detect(photo("a.jpg"), "--blur", "--out", "o")
-    assert status == 0 and "a.jpg" in sheet_of(messages) and list(contents("o")) == ["a.jpg"]
+    status = detect(photo("a.jpg"), "--blur", "--out", "o")[0]
+    assert status == 0 and list(contents("o")) == ["a.jpg"]
 
 
 def as_written_by_0_1_0(folder, names, on_sheet=None):
@@ -255,8 +256,9 @@ def test_an_old_blurred_folder_keeps_its_copies_and_gives_up_the_names():
     as_written_by_0_1_0("o", ["a.jpg", "b.jpg"], on_sheet=["a.jpg", "b.jpg"])
     before = contents("o")
     assert detect(photo("a.jpg"), "--out", "o")[0] == 1 and contents("o") == before
-    status, _, messages = detect("a.jpg", "--blur", "--out", "o")
-    assert status == 0 and sheet_of(messages).count("<figure>") == 3
+    assert reviewed() == (["a.jpg", "b.jpg"], [])
+    assert detect("a.jpg", "--blur", "--out", "o")[0] == 0
+    assert [bool(copy.locked) for copy in Review(Path("o")).copies()] == [True, True, False]
     assert sorted(contents("o")) == ["a.jpg", "a~2.jpg", "b.jpg"]
     kept = [*contents("o").values(), *contents(os.environ["XDG_STATE_HOME"]).values()]
     assert all(content in kept for content in before.values())

@@ -158,6 +158,8 @@ def test_events_are_first_and_last_sightings(visits, capsys):
         ("a.mp4 --blur", "needs --out"),
         ("a.mp4 --blur --out o --crops c", "choose one"),
         ("a.mp4 --blur --out o --view", "can't be combined"),
+        ("a.mp4 --out o --mute", "are for --blur"),
+        ("a.mp4 --blur --out o --cover-size 9", "from 0.5 to 4"),
         ("99 --blur --out o", "takes files"),
         ("a.jpg --events", "pictures don't have"),
         ("a.jpg --view", "use --out"),

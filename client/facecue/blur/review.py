@@ -1,154 +1,206 @@
-"""The review sheet: a page of the blurred copies, with those that most need a look first."""
+"""A folder of blurred copies, as a person checks and corrects it."""
 
-import enum
+import math
 import os
+import threading
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
-from html import escape
-from importlib.resources import files
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
-from string import Template
-from typing import Any, Self
+from typing import Any
 
-from facecue.blur.search import SURE
-from facecue.sinks.outputs import OutputFolder, origin_of
-from facecue.sinks.record import Entry
-from facecue.sinks.reports import Failure, Result
-from facecue.source import Source
-from facecue_common.atomic import atomically
+from facecue.blur.corrections import Corrections, Drawn
+from facecue.blur.doubts import expected_showing
+from facecue.blur.notes import not_copied
+from facecue.blur.render import render
+from facecue.blur.store import Corrected, PlanStore
+from facecue.sinks.drafts import DRAFTS
+from facecue.sinks.outputs import open_outputs
+from facecue.sinks.record import Entry, OutputRecord
+from facecue.sinks.separation import is_blurred
+from facecue.state import key_for
+from facecue_common.atomic import writing
+from facecue_common.errors import InputError, SettingError
 
-#: Doubtful moments listed for one video, and the fewest seconds between two.
-_MOMENTS, _APART = 12, 2
-#: A frame is doubtful if the scores under `SURE` on it add up to this.
-_DOUBT = 0.35
-
-
-class Verdict(enum.Enum):
-    """In the order of the sheet."""
-
-    FAILED = "Failed, and not copied"
-    UNKNOWN = "Not checked"
-    FACELESS = "No sure face found"
-    DOUBTFUL = "Doubtful"
-    SURE = "Found with confidence"
+#: Plans that stay in memory: the one in view, and those being saved or listed.
+_OPEN_PLANS = 4
 
 
-@dataclass(slots=True)
-class Findings:
-    """What the search found in one file."""
+@dataclass(frozen=True)
+class Copy:
+    """One file in the folder."""
 
-    source: str
-    frames: int = 0
-    doubtful_frames: int = 0
-    most_faces: int = 0
-    most_sure: int = 0
-    #: The sum, over all frames, of the scores under `SURE`.
-    doubt: float = 0
-    #: Seconds into a video.
-    moments: list[float] = field(default_factory=list)
-    _sure_before: int = 0
-
-    def add(self, result: Result) -> Self:
-        """A frame is doubtful if faces on it score low, or if a sure one has come or gone."""
-        faces, time = result.faces, result.time
-        sure = sum(face.score >= SURE for face in faces)
-        doubt = sum(face.score for face in faces if face.score < SURE)
-        if doubt >= _DOUBT or (self.frames and sure != self._sure_before):
-            self.doubtful_frames += 1
-            due = self.moments[-1] + _APART if self.moments else 0
-            if time is not None and time >= due and len(self.moments) < _MOMENTS:
-                self.moments.append(time)
-        self.frames, self._sure_before = self.frames + 1, sure
-        self.most_faces = max(self.most_faces, len(faces))
-        self.most_sure, self.doubt = max(self.most_sure, sure), self.doubt + doubt
-        return self
-
-    @property
-    def verdict(self) -> Verdict:
-        if not self.most_sure:
-            return Verdict.FACELESS
-        return Verdict.DOUBTFUL if self.doubtful_frames else Verdict.SURE
-
-    def to_facts(self) -> dict[str, Any]:
-        """For the folder's record, from which the sheet is made."""
-        return asdict(self)
+    name: str
+    #: That of its plan and corrections. A file without a plan can still be ticked off.
+    key: str
+    source: str = ""
+    #: The chance that a face shows that is not meant to, if there is a plan to tell.
+    risk: float | None = None
+    #: Why it can't be corrected, if it can't.
+    locked: str = ""
+    checked: bool = False
+    #: Whether it has corrections that the file does not show yet.
+    unsaved: bool = False
+    whole: bool = True
 
 
 class Review:
-    """The sheet of all the copies in a folder, whichever run made them. It is kept outside it."""
+    """Threads can share it. The folder is touched only while copies are being saved."""
 
-    def __init__(self, outputs: OutputFolder) -> None:
-        self._record = record = outputs.record
-        self.path = record.path.with_name("review.html")
-        with record.locked():
-            for origin, note in list(record.notes.items()):
-                if not os.path.lexists(note["path"]):
-                    record.note(origin, None)
-        # This is what stays if the run is killed.
-        self._write("A run is still at work, or was killed: its copies are missing from this page.")
-
-    def failed(self, source: Source, failure: Failure) -> None:
-        path = str(Path(source.location).absolute())
-        with self._record.locked():
-            note = {"source": failure.source, "error": failure.error, "path": path}
-            self._record.note(origin_of(source), note)
-
-    def finish(self, stopped: bool) -> None:
-        self._write("The last run was stopped before it had copied every file." * stopped)
-
-    def _write(self, notice: str) -> None:
-        with self._record.locked(), atomically(self.path) as draft:
-            groups: dict[Verdict, list[str]] = {verdict: [] for verdict in Verdict}
-            for verdict, _, card in sorted(self._cards(), key=lambda ranked: ranked[1]):
-                groups[verdict].append(card)
-            page = Template(files(__package__).joinpath("review.html").read_text("utf-8"))
-            text = page.substitute(
-                folder=escape(str(self._record.folder)),
-                notice=notice and f'<p id="notice">{notice}</p>',
-                sections="\n".join(_section(*group) for group in groups.items() if group[1]),
+    def __init__(self, folder: Path) -> None:
+        if not (folder.is_dir() and is_blurred(folder.resolve())):
+            raise SettingError(
+                f"{folder} is not a folder that `facecue detect --blur --out` has filled on this "
+                "machine"
             )
-            draft.write_text(text, "utf-8", "backslashreplace")
+        with open_outputs(folder, [], blurred=True) as outputs:
+            self.folder, self._record_path = outputs.folder, outputs.record.path
+        self._store, self._entries = PlanStore(self._record_path.parent), dict[str, Entry]()
+        self._load = lru_cache(_OPEN_PLANS)(lambda key, _: self._store.load(key))
+        self._summaries: dict[str, tuple[object, Any]] = {}
+        self._editing, self._saving = threading.Lock(), threading.Lock()
+        #: Once this is set, a copy that is being saved stays as it was.
+        self.stop = threading.Event()
+        self._read()
 
-    def _cards(self) -> Iterator[tuple[Verdict, tuple[float, float], str]]:
-        """Each file's group, its rank in it, and its HTML."""
-        for note in self._record.notes.values():
-            yield Verdict.FAILED, (0, 0), _card("", note["source"], escape(note["error"]))
-        for name, entry in self._record.entries.items():
-            copy = self._record.folder / name
-            if entry.facts and entry.matches(copy):
-                found = Findings(**entry.facts)
-                rank = -found.doubtful_frames / found.frames, -found.doubt / found.frames
-                yield found.verdict, rank, _searched_card(copy, entry, found)
-            elif copy.exists():
-                why = "changed since it was written" if entry.facts else "copied by facecue 0.1.0"
-                yield Verdict.UNKNOWN, (0, 0), _card(_media(copy), name, why)
+    def copies(self) -> list[Copy]:
+        """Every file in the folder: the unknown, then those likeliest to show a face."""
+        self._read()
+        copies = [self.copy(name) for name in _files_in(self.folder)]
+        return sorted(copies, key=lambda c: (c.checked, -(2 if c.risk is None else c.risk), c.name))
+
+    def not_copied(self) -> list[tuple[str, str, str]]:
+        """The name of each original without a copy, `failed` or `skipped`, and the cause."""
+        return sorted(not_copied(self._read()), key=lambda each: each[1])
+
+    def copy(self, name: str) -> Copy:
+        path, entry = self.folder / name, self._entries.get(name)
+        if not entry:
+            return self._unplanned(
+                name, "facecue did not make this file, so nothing in it is hidden"
+            )
+        if not entry.matches(path):
+            return self._unplanned(name, "it has been changed since facecue wrote it")
+        if not (entry.facts and (key := entry.facts.get("plan"))):
+            return self._unplanned(name, "an earlier facecue made it: blur the original again")
+        try:
+            risk, checked, version, original = self._summary(key)
+        except InputError as error:
+            return self._unplanned(name, str(error))
+        unsaved = version != entry.facts["version"]
+        copy = Copy(name, key, entry.facts["source"], risk, "", checked, unsaved, entry.whole)
+        try:
+            original.check(thorough=False)
+        except InputError as error:
+            return replace(copy, locked=str(error))
+        return copy
+
+    def corrected(self, copy: Copy) -> Corrected:
+        return self._load(copy.key, self._stamp(copy.key))
+
+    def plan_path(self, copy: Copy) -> Path:
+        return self._store.paths(copy.key)[0]
+
+    def decide(self, name: str, track: str, hidden: bool) -> None:
+        """Hide a whole track, or leave it showing."""
+        with self._editing:
+            corrected = self.corrected(copy := self._editable(name))
+            found = [each for each in corrected.covers.plan.tracks if each.name == track]
+            if not found:
+                raise InputError("that file has been searched again: reload the page")
+            # A track that an earlier search found goes on standing for this one's.
+            search = corrected.corrections.tracks.get(track, (None, corrected.search))[1]
+            edit = {"hidden": hidden, "search": search, "sightings": found[0].sightings}
+            self._store.correct(copy.key, edit)
+
+    def draw(self, name: str, box_name: str, box: Drawn | None) -> None:
+        """Add or change a box or, with `None`, take it away."""
+        with self._editing:
+            frames = self.corrected(copy := self._editable(name)).plan.frames
+            if box and not (
+                0 <= box.left < box.right <= 1
+                and 0 <= box.top < box.bottom <= 1
+                and 0 <= box.first <= box.last < frames
+            ):
+                raise InputError("a box must have an area, and lie within the file's frames")
+            self._store.correct(copy.key, {"name": box_name, "box": box})
+
+    def tick(self, name: str, checked: bool) -> None:
+        with self._editing:
+            copy = self.copy(name)
+            search = copy.key if copy.risk is None else self.corrected(copy).search
+            self._store.correct(copy.key, {"checked": search * checked})
+
+    def undo(self, name: str) -> None:
+        with self._editing:
+            self._store.correct(self.copy(name).key, {"undo": True})
+
+    def save(self, only: str | None = None) -> Iterator[tuple[str, str]]:
+        """Render the copies whose plans have changed. Gives each one's name, and any failure."""
+        with self._saving:
+            self._read()
+            names = [only] if only else [n for n in self._entries if (self.folder / n).exists()]
+            for copy in map(self.copy, names):
+                if copy.unsaved:
+                    try:
+                        self._render(copy)
+                    except InputError as error:
+                        yield copy.name, str(error)
+                    else:
+                        yield copy.name, ""
+
+    def _render(self, copy: Copy) -> None:
+        corrected = self.corrected(copy)
+        with open_outputs(self.folder, [], blurred=True) as outputs:
+            with writing(self.folder / copy.name):
+                rendered = render(corrected.covers, outputs.drafts.path(copy.name), stop=self.stop)
+            if self.stop.is_set():
+                raise InputError("saving was stopped")
+            outputs.renew(copy.name, corrected.facts(copy.source), rendered.whole)
+            self._entries[copy.name] = outputs.record.entries[copy.name]
+
+    def _editable(self, name: str) -> Copy:
+        if (copy := self.copy(name)).locked:
+            raise InputError(f"{name} can't be corrected: {copy.locked}")
+        return copy
+
+    def _unplanned(self, name: str, why: str) -> Copy:
+        key = key_for([name, _stamp(self.folder / name)])
+        checked = bool(Corrections.read(self._store.paths(key)[1]).checked)
+        return Copy(name, key, locked=why, checked=checked)
+
+    def _summary(self, key: str) -> Any:
+        """What the list needs of a plan, which is too large to keep for every file."""
+        stamp = self._stamp(key)
+        if self._summaries.get(key, (None,))[0] != stamp:
+            corrected = self._load(key, stamp)
+            risk = 1 - math.exp(-expected_showing(corrected.covers.plan))
+            checked = corrected.corrections.checked == corrected.search
+            self._summaries[key] = (
+                stamp,
+                (risk, checked, corrected.version, corrected.plan.original),
+            )
+        return self._summaries[key][1]
+
+    def _stamp(self, key: str) -> object:
+        return tuple(map(_stamp, self._store.paths(key)))
+
+    def _read(self) -> OutputRecord:
+        record = OutputRecord(self._record_path, self.folder).read()
+        self._entries = record.entries
+        return record
 
 
-def _section(verdict: Verdict, cards: list[str]) -> str:
-    heading = f"<h2>{verdict.value} <span>{len(cards):,}</span></h2>"
-    return "\n".join([f'<section id="{verdict.name.lower()}">', heading, *cards, "</section>"])
+def _stamp(path: Path) -> tuple[int, ...]:
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_size, status.st_mtime_ns, status.st_ino
 
 
-def _searched_card(copy: Path, entry: Entry, found: Findings) -> str:
-    if not found.most_faces:
-        facts = "nothing hidden"
-    elif copy.suffix == ".mp4":
-        facts = f"{found.doubtful_frames:,} of {found.frames:,} frames doubtful" + "".join(
-            f' <a href="{copy.as_uri()}#t={time:.3f}">{int(time // 60)}:{int(time % 60):02}</a>'
-            for time in found.moments
-        )
-    else:
-        facts = f"{found.most_faces} hidden, {found.most_sure} of them surely faces"
-    facts += "<br>The run was stopped, so this copy ends early." * (not entry.whole)
-    return _card(_media(copy, found.moments[0] if found.moments else 0), found.source, facts)
-
-
-def _media(copy: Path, start: float = 0) -> str:
-    link = copy.as_uri()
-    if copy.suffix == ".mp4":
-        return f'<video controls preload="metadata" src="{link}#t={start:.3f}"></video>'
-    return f'<a href="{link}"><img loading="lazy" alt="" src="{link}"></a>'
-
-
-def _card(media: str, name: str, facts: str) -> str:
-    return f"<figure>{media}<figcaption><b>{escape(name)}</b>{facts}</figcaption></figure>"
+def _files_in(folder: Path) -> Iterator[str]:
+    for below, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if not DRAFTS.fullmatch(name)]
+        inside = Path(below).relative_to(folder)
+        yield from ((inside / name).as_posix() for name in files if name != ".DS_Store")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from facecue.blur.looks import Look
 from facecue.face import Face
 from facecue.run.budget import DEFAULT_GIGABYTES
 from facecue.sinks.reports import Result
@@ -35,6 +36,9 @@ class RunConfig:
     #: Where copies go: annotated, or with `blur` with their faces hidden.
     out: Path | None = None
     blur: bool = False
+    look: Look = field(default_factory=Look)
+    #: Files beside the sources that are neither pictures nor videos, for blur's review to name.
+    skipped: Sequence[str] = ()
     crops: Path | None = None
     #: The most bytes that live sources keep in `out` and `crops` together; by default, all.
     max_saved: int | None = None
@@ -55,6 +59,8 @@ class RunConfig:
     def __post_init__(self) -> None:
         if self.blur and not self.out:
             raise SettingError("--blur needs --out DIR for the blurred copies")
+        if not self.blur and self.look != Look():
+            raise SettingError("--look, --cover-size and --mute are for --blur")
         if self.blur and self.crops:
             raise SettingError("--crops would save the faces that --blur hides: choose one")
         if self.blur and self.live:

@@ -2,12 +2,13 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from facecue.detector import Detector
 from facecue.run.config import RunConfig
 from facecue.sinks.outputs import OutputFolder
 from facecue.sinks.retention import Retention
+from facecue.source import Source
 
 #: Seconds that a thread gets to close its files after a stop: a dead link is found within 8.
 GRACE = 10
@@ -24,3 +25,5 @@ class Context:
     out: OutputFolder | None
     crops: OutputFolder | None
     retention: Retention
+    #: The sources whose blurred copies have kept their sound.
+    with_sound: list[Source] = field(default_factory=list)

@@ -132,7 +132,7 @@ def _key(config: RunConfig) -> str:
         [
             *(Path.cwd(), list(config.names), sorted(settings.items()), compression),
             manifest.read_bytes() if manifest and manifest.is_file() else None,
-            *(config.filters, config.out, config.blur, config.crops),
+            *(config.filters, config.out, config.blur, config.look, config.crops),
         ]
     )
 

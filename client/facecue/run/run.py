@@ -7,16 +7,15 @@ from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, Self, TypeAlias
 
-from facecue.blur.review import Review
-from facecue.blur.search import for_blurring
+from facecue.blur.notes import RunNotes
 from facecue.detector import Detector
 from facecue.latest import LatestQueue
 from facecue.link.base import Server
 from facecue.run.config import RunConfig
 from facecue.run.context import GRACE, Context
+from facecue.run.faults import FAULTS, describe_fault
 from facecue.run.pictures import Batch, run_pictures, threads_a_picture
 from facecue.run.resuming import ResumeLog
 from facecue.run.stills import PictureWork, keep_outputs
@@ -46,9 +45,8 @@ class Run:
         self._detector: Detector | None = None
         self._own_detectors: dict[Source, Detector] = {}
         self._opening = threading.Lock()
-        self._review: Review | None = None
+        self._notes: RunNotes | None = None
         self._frames_reported = Counter[str]()
-        self._finished_files = 0
         #: The latest frame of each live source, which counts the frames skipped.
         self.latest: dict[str, Result] = {}
 
@@ -71,8 +69,7 @@ class Run:
                 for source in self._files:
                     out.check(source, copy_name(source, config.blur))
             if out and config.blur:
-                self._review = Review(out)
-                stack.callback(self._finish_review, self._review)
+                self._notes = RunNotes(out.record, self._files, config.skipped)
             retention = Retention(config.max_saved, config.live, folders.values())
             threads = self._settings.get("threads")
             self._context = Context(
@@ -100,8 +97,9 @@ class Run:
         return self._log.resumed
 
     @property
-    def review_sheet(self) -> Path | None:
-        return self._review.path if self._review else None
+    def with_sound(self) -> list[Source]:
+        """The videos whose blurred copies have kept their sound."""
+        return self._context.with_sound
 
     @property
     def _shares_detector(self) -> bool:
@@ -146,13 +144,14 @@ class Run:
                 else:
                     with contextlib.closing(self._video(source)) as reports:
                         yield from (self._noted(source, report) for report in reports)
-                self._finished_files += 1
         if not self._stop.is_set():
             self._log.finish()
+            if self._notes:
+                self._notes.finish()
 
     def _noted(self, source: Source, report: Report) -> Report:
-        if self._review and isinstance(report, Failure):
-            self._review.failed(source, report)
+        if self._notes and isinstance(report, Failure):
+            self._notes.failed(source, report)
         return report
 
     def _pictures(
@@ -160,34 +159,38 @@ class Run:
     ) -> Generator[tuple[Outcome, list[tuple[OutputFolder, str]]], None, None]:
         config, out, crops = self._config, self._context.out, self._context.crops
         copies, cuts = (folder.drafts if folder else None for folder in (out, crops))
-        work, detector = (
-            PictureWork(config.blur, config.filters, copies, cuts),
-            self._open_detector(),
-        )
+        handler, detector = PictureWork(config.filters, copies, cuts).handler, self._open_detector()
+        if config.blur and copies:
+            from facecue.run.blurring import BlurWork
+
+            handler = BlurWork(config.look, config.detector.get("threshold"), copies).handler
         if config.cluster:
             from facecue.run.cluster import run_on_cluster
 
             stats, patience = detector.new_stats(), config.cluster_patience
             outcomes = run_on_cluster(
-                config.cluster, sources, self._settings, work.handler, stats, patience
+                config.cluster, sources, self._settings, handler, stats, patience
             )
         else:
             # FFmpeg has threads running, and forked workers would keep their counts to themselves.
             may_fork = config.kinds == {Kind.PICTURE} and not config.stats
             threads, remote = config.detector.get("threads"), bool(config.detector.get("server"))
             batch = Batch.fitting(threads, remote, config.gigabytes, may_fork)
-            outcomes = run_pictures(sources, work.handler(detector), batch)
+            outcomes = run_pictures(sources, handler(detector), batch)
         with contextlib.closing(outcomes):
             for source, outcome in zip(sources, outcomes, strict=True):
                 if isinstance(outcome, Failure):
                     yield outcome, []
+                elif config.blur and out:
+                    yield _kept_blurred(source, outcome, out)
                 else:
                     yield outcome, keep_outputs(source, outcome, out, crops)
 
     def _video(self, source: Source) -> Reports:
         # Imported here because PyAV takes long to load, and pictures have no use for it.
+        from facecue.run.blurring import blur_file
         from facecue.run.live import read_live
-        from facecue.run.videos import blur_file, read_file, source_reports
+        from facecue.run.videos import read_file, source_reports
 
         read = read_live if source.live else blur_file if self._config.blur else read_file
         unwanted = Result if self._config.events else Event
@@ -208,9 +211,6 @@ class Run:
             self._frames_reported[result.source] += 1
             result = self.latest[result.source] = replace(result, skipped=skipped)
         return result
-
-    def _finish_review(self, review: Review) -> None:
-        review.finish(stopped=self._finished_files < len(self._files))
 
     def _open_detector(self) -> Detector:
         with self._opening:
@@ -238,7 +238,23 @@ def _detector_settings(config: RunConfig) -> dict[str, Any]:
         # Files that gave up on the server would end the run, and the recordings with it.
         patience = math.inf if config.out else server.patience
         settings["server"] = replace(server, wait=True, patience=patience)
-    return for_blurring(settings) if config.blur else settings
+    if not config.blur:
+        return settings
+    # Imported here, like the rest of blur, so that other runs start no later for it.
+    from facecue.blur.search import for_blurring
+
+    return for_blurring(settings)
+
+
+def _kept_blurred(
+    source: Source, result: Result, out: OutputFolder
+) -> tuple[Outcome, list[tuple[OutputFolder, str]]]:
+    from facecue.run.blurring import keep_blurred
+
+    try:
+        return replace(result, plan=None), [(out, keep_blurred(source, result, out))]
+    except FAULTS as error:
+        return Failure(source.name, describe_fault(source, error)), []
 
 
 def _newer_frame(old: Report, new: Report) -> Report | None:

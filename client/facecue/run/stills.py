@@ -6,10 +6,8 @@ A worker, which may be on another machine, writes drafts. The run itself puts th
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial, reduce
+from functools import cache, partial
 
-from facecue.blur.hiding import hide
-from facecue.blur.review import Findings
 from facecue.detector import Detector
 from facecue.drawing import annotate
 from facecue.run.config import Filter, filtered
@@ -17,20 +15,18 @@ from facecue.run.pictures import Handler, PagesHandler
 from facecue.sinks.crops import crop
 from facecue.sinks.drafts import Drafts
 from facecue.sinks.outputs import OutputFolder, copy_name, output_name
-from facecue.sinks.pictures import encode_picture
+from facecue.sinks.pictures import encode_picture, picture_writer
 from facecue.sinks.reports import Result
 from facecue.source import Source
 from facecue_common.arrays import Image
 from facecue_common.atomic import writing
 from facecue_common.media.pictures import PictureFile
-from facecue_common.media.pictures.writing import AddPage, png_frames, tiff_pages
 
 
 @dataclass(frozen=True)
 class PictureWork:
     """A worker's part. It can be pickled, if its filters can."""
 
-    blur: bool
     filters: Sequence[Filter]
     copies: Drafts | None
     crops: Drafts | None
@@ -41,43 +37,45 @@ class PictureWork:
     def _search(
         self, detector: Detector, source: Source, picture: PictureFile, decode: Callable[[], Image]
     ) -> Result:
-        results, milliseconds, several = list[Result](), 0.0, len(picture.pages) > 1
+        results = list[Result]()
         with contextlib.ExitStack() as stack:
-            for number, page in enumerate(picture.pages):
-                if number:
-                    picture.turn_to(page)
-                image, profile = cache(decode), picture.colour_profile
-                faces = detector.detect_page(picture, image)
-                result = Result(source.name, *picture.size, faces)
-                if several:
-                    time = milliseconds / 1000 if picture.duration else None
-                    result = replace(result, frame=number, time=time)
-                    milliseconds += picture.duration or 0
-                results.append(result := filtered(self.filters, source, result))
+            for found, image in searched_pages(detector, source, picture, decode):
+                results.append(result := filtered(self.filters, source, found))
+                profile = picture.colour_profile
                 if self.copies:
-                    if not number:
-                        add = stack.enter_context(self._copy(self.copies, source, picture, result))
-                    copy = (hide if self.blur else annotate)(image(), result.faces)
+                    if not result.frame:
+                        name = copy_name_of(source, result, blurred=False)
+                        stack.enter_context(writing(self.copies.folder.parent / name))
+                        file = picture_writer(
+                            self.copies.path(name), picture, result.time is not None
+                        )
+                        add = stack.enter_context(file)
+                    copy = annotate(image(), result.faces)
                     # Drawing turns a grey picture to colour, which its profile would not fit.
                     fitting = profile if copy.ndim == image().ndim else None
                     add(copy, fitting, picture.duration or 0)
                 if self.crops:
                     for name, face in zip(_crop_names(source, result), result.faces, strict=True):
                         self.crops.write(name, encode_picture(name, crop(image(), face), profile))
-        return replace(results[0], later=tuple(results[1:])) if several else results[0]
+        return replace(results[0], later=tuple(results[1:])) if results[1:] else results[0]
 
-    @contextlib.contextmanager
-    def _copy(
-        self, drafts: Drafts, source: Source, picture: PictureFile, first: Result
-    ) -> Iterator[AddPage]:
-        name = _copy_name(source, first, self.blur)
-        if first.frame is None:
-            yield lambda image, profile, _: drafts.write(name, encode_picture(name, image, profile))
-            return
-        path, count = drafts.path(name), len(picture.pages)
-        file = tiff_pages(path) if first.time is None else png_frames(path, count, picture.plays)
-        with writing(drafts.folder.parent / name), file as add:
-            yield add
+
+def searched_pages(
+    detector: Detector, source: Source, picture: PictureFile, decode: Callable[[], Image]
+) -> Iterator[tuple[Result, Callable[[], Image]]]:
+    """Each page's result, with what gives its pixels until the next page is asked for."""
+    milliseconds = 0.0
+    for number, page in enumerate(picture.pages):
+        if number:
+            picture.turn_to(page)
+        image = cache(decode)
+        faces = detector.detect_page(picture, image)
+        result = Result(source.name, *picture.size, faces)
+        if len(picture.pages) > 1:
+            time = milliseconds / 1000 if picture.duration else None
+            result = replace(result, frame=number, time=time)
+            milliseconds += picture.duration or 0
+        yield result, image
 
 
 def keep_outputs(
@@ -86,17 +84,14 @@ def keep_outputs(
     """Put a finished picture's drafts in their places, and say where those are."""
     kept, pages = [], result.unfolded()
     if out:
-        facts = (
-            reduce(Findings.add, pages, Findings(source.name)).to_facts() if out.blurred else None
-        )
-        kept.append((out, out.keep(source, _copy_name(source, result, out.blurred), facts)))
+        kept.append((out, out.keep(source, copy_name_of(source, result, blurred=False))))
     if crops:
         names = [name for page in pages for name in _crop_names(source, page)]
         kept += [(crops, crops.keep(source, name)) for name in names]
     return kept
 
 
-def _copy_name(source: Source, first: Result, blurred: bool) -> str:
+def copy_name_of(source: Source, first: Result, blurred: bool) -> str:
     if first.frame is None:
         return copy_name(source, blurred)
     return output_name(source, ".tif" if first.time is None else ".png")

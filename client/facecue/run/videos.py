@@ -5,12 +5,9 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from functools import partial
 from typing import TypeAlias
 
-from facecue.blur.hiding import hide_boxes
-from facecue.blur.review import Findings
-from facecue.blur.videos import covered_frames
 from facecue.run.context import Context
 from facecue.run.faults import FAULTS, describe_fault
-from facecue.run.following import Follower, frame_result
+from facecue.run.following import Follower
 from facecue.sinks.base import Sink
 from facecue.sinks.recordings import AnnotatedCopy, LiveRecording, VideoCopy
 from facecue.sinks.reports import Failure, Report
@@ -18,7 +15,6 @@ from facecue.sinks.track_crops import TrackCrops
 from facecue.source import Source
 from facecue.tracking.sequence import TrackedFrame, VideoSearch
 from facecue.video.searching import FileSearch
-from facecue_common.errors import ServerError
 from facecue_common.media.decoding import VideoFrame
 
 #: Reads a source of one kind to its end or until the stop, with the sinks that the run was handed.
@@ -62,27 +58,6 @@ def follow_file(
             yield from follower.end_tracks()
             raise
         yield from follower.end_tracks()
-
-
-def blur_file(source: Source, context: Context, _: Sequence[Sink]) -> Iterator[Report]:
-    """A file that can't be read to its end gets no copy; after a stop, the finished part stays."""
-    assert context.out
-    findings = Findings(source.name)
-    with (
-        contextlib.closing(VideoCopy(context.out, source, context.threads)) as copy,
-        contextlib.closing(
-            covered_frames(context.detector(), source.location, context.stop)
-        ) as frames,
-    ):
-        try:
-            for frame, faces, boxes in frames:
-                copy.write(frame, hide_boxes(frame.image, boxes))
-                findings.add(result := frame_result(source, frame, faces))
-                yield result
-        except (GeneratorExit, KeyboardInterrupt, ServerError):
-            copy.keep(False, findings.to_facts())
-            raise
-        copy.keep(not context.stop.is_set(), findings.to_facts())
 
 
 @contextlib.contextmanager

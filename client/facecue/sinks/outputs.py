@@ -17,12 +17,13 @@ from facecue.sinks.record import RECORD, Entry, OutputRecord
 from facecue.source import Kind, Source
 from facecue.state import key_for
 from facecue_common.atomic import writing
-from facecue_common.errors import SettingError
+from facecue_common.errors import InputError, SettingError
 
 #: File systems allow a name 255 bytes; the rest is room for a tag, a number and a suffix.
 _LONGEST_STEM = 220
 #: Blurred copies of these are PNG, so that a drawing or a scan stays crisp.
 _LOSSLESS = {".png", ".apng", ".gif", ".bmp", ".dib", ".tif", ".tiff", ".pbm", ".pgm", ".ppm"}
+_RENEWING = "renewing"
 
 _log = logging.getLogger(__name__)
 
@@ -102,6 +103,18 @@ class OutputFolder:
             draft.replace(self.folder / name)
             self.record.note(entry.origin, None)
         return name
+
+    def renew(self, name: str, facts: Any, whole: bool) -> None:
+        """Put the draft of this name in the place of the file that has it, in one step."""
+        draft, path = self.drafts.path(name), self.folder / name
+        with self.record.locked(), writing(path):
+            if name not in self.record.entries or not self._is_untouched(name):
+                raise InputError(f"{path} has been changed since facecue wrote it, and is kept")
+            entry = self.record.entries[name]._replace(facts=facts, whole=whole).describing(draft)
+            # If a kill comes between the next steps, this tells the new file from a retouched one.
+            self.record.note(_RENEWING, {"name": name, "entry": entry})
+            draft.replace(path)
+            _finish_renewing(self.record)
 
     def save(self, source: Source, wanted: str, content: bytes | memoryview) -> str:
         with writing(self.folder):
@@ -193,6 +206,7 @@ def open_outputs(
         stack.callback(record.close)
         with record.locked():
             record.forget_missing()
+            _finish_renewing(record)
             if blurred:
                 separation.prepare_for_blurred_copies(record)
             else:
@@ -204,6 +218,13 @@ def open_outputs(
             yield outputs
         finally:
             _close(outputs)
+
+
+def _finish_renewing(record: OutputRecord) -> None:
+    if note := record.notes.get(_RENEWING):
+        if (entry := Entry(*note["entry"])).matches(record.folder / note["name"], thorough=True):
+            record.enter(note["name"], entry)
+        record.note(_RENEWING, None)
 
 
 def _close(outputs: OutputFolder) -> None:

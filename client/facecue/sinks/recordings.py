@@ -3,7 +3,7 @@
 import contextlib
 import threading
 from collections import deque
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from facecue.drawing import annotate
 from facecue.face import Face
@@ -40,12 +40,12 @@ class VideoCopy:
             self._file = self._file or Encoder(self._draft, frame, self._threads)
             self._file.write(frame, image)
 
-    def keep(self, whole: bool, facts: Any = None) -> None:
+    def keep(self, whole: bool) -> None:
         if self._file and self._file.frames:
             file, self._file = self._file, None
             with writing(self._folder.folder / self._name):
                 file.close()
-            self._folder.keep(self._source, self._name, facts, whole)
+            self._folder.keep(self._source, self._name, whole=whole)
 
     def close(self) -> None:
         if self._file:

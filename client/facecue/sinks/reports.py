@@ -23,6 +23,8 @@ class Result:
     utc: str | None = None
     #: The results of a picture's other pages or frames, until `unfolded`.
     later: tuple["Result", ...] = ()
+    #: For blur: what a worker has planned to hide, on its way to the run that saves it.
+    plan: object = field(default=None, compare=False, repr=False)
     #: Tells a result from a `Failure` where a picture gives one or the other.
     error: ClassVar[None] = None
 

@@ -43,6 +43,11 @@ def private_folder(folder: Path) -> Path | None:
     return None
 
 
+def is_blurred(folder: Path) -> bool:
+    """Whether a folder is known to be for blurred copies, of this version or of 0.1.0."""
+    return bool(private_folder(folder)) or _is_old_blurred(folder)
+
+
 def new_blurred_record(folder: Path) -> OutputRecord:
     """The record of a folder that is to take blurred copies."""
     private = private_folder(folder) or _private_path(folder)

@@ -63,7 +63,12 @@ class Encoder:
 
     @_refusals()
     def __init__(
-        self, path: Path, first: VideoFrame, threads: int | None = None, live: bool = False
+        self,
+        path: Path,
+        first: VideoFrame,
+        threads: int | None = None,
+        live: bool = False,
+        mute: bool = False,
     ) -> None:
         footage, picture = first.footage, first.picture
         width, height = map(max, first.size, footage.upright_size(*footage.largest))
@@ -86,7 +91,8 @@ class Encoder:
         # An untagged source stays untagged, so that a player guesses the same for both.
         codec.colorspace = picture.colorspace if picture.colorspace in (1, 2, 5, 9) else _BT601
         codec.thread_count, codec.thread_type = threads or 0, "SLICE" if live else "FRAME"
-        self._sound = [self._add_sound(track) for track in footage.sound_tracks]
+        self._sound = [self._add_sound(track) for track in footage.sound_tracks if not mute]
+        self.has_sound = bool(self._sound)
         self._sound_ticks: dict[int, int] = {}
         self._resamplers: dict[tuple[object, ...], av.AudioResampler] = {}
         finest = max([self._ticks, *(stream.cctx.sample_rate for stream in self._sound)])
@@ -116,7 +122,7 @@ class Encoder:
         picture.duration = round(min(frame.duration, self._timeline.longest) * self._ticks)
         self._mux(self._video.encode(picture))
         self.frames += 1
-        for sound in frame.sound:
+        for sound in frame.sound if self.has_sound else ():
             self._write_sound(sound)
 
     @_refusals()
