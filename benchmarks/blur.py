@@ -95,7 +95,7 @@ def doorway(path: Path) -> list[np.ndarray]:
     samples = sorted(read_dataset(FULL / "test" / "doorway").samples, key=lambda s: s.path.name)
     with av.open(path, "w") as file:
         stream = file.add_stream("libx264", 30, {"crf": "14", "preset": "ultrafast"})
-        stream.height, stream.width = read_picture(samples[0].path).shape[:2]
+        stream.cctx.height, stream.cctx.width = read_picture(samples[0].path).shape[:2]
         for sample in samples:
             file.mux(stream.encode(av.VideoFrame.from_ndarray(read_picture(sample.path), "bgr24")))
         file.mux(stream.encode())

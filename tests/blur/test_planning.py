@@ -88,6 +88,11 @@ def test_a_single_sighting_is_hidden_briefly_if_sure_and_otherwise_is_a_doubtful
     assert [moment.frame for moment in moments(faint)] == [30]
 
 
+def test_the_frames_of_a_slide_show_are_judged_like_pictures():
+    found = [[Face((300, 50, 90, 90), 0.8)] * (frame == 5) for frame in range(10)]
+    assert 5 in hidden_frames(video(found, cuts=range(10))) and not hidden_frames(video(found))
+
+
 def test_every_doubtful_moment_is_listed():
     found = [[Face((300, 50, 90, 90), 0.45)] * (frame % 60 == 30) for frame in range(1200)]
     assert len(moments(video(found))) == 20
@@ -107,6 +112,9 @@ def test_a_decision_outlasts_its_search_and_spreads_to_nobody_else(tmp_path):
     tracks = Corrections.read(log).applied_to(video(people(3, 50)).tracks, "new")
     found = {(track.hidden, track.sightings[0][1], track.first) for track in tracks}
     assert found == {(False, 145, 0), (True, 268, 0), (True, 148, 30)}
+    append(log, {"hidden": False, "search": "new", "sightings": tracks[1].sightings})
+    tracks = Corrections.read(log).applied_to(video(people(3, 50)).tracks, "new")
+    assert [track.sightings[0][1] for track in tracks if track.hidden] == [268]
 
 
 def test_a_log_that_a_kill_cut_short_keeps_every_earlier_edit_and_takes_more(tmp_path):

@@ -74,12 +74,12 @@ class Corrections:
         earlier = [track.rows for track, by in self.tracks.values() if by != search]
         kept = [track for track, _ in self.tracks.values()]
         for track in tracks:
-            if track.name not in self.tracks:
-                new = np.ones(len(track.rows), bool)
-                for rows in earlier:
-                    new &= ~_coincide(track.rows, rows)
-                if new.any():
-                    kept.append(Track(track.hidden, track.rows[new].tolist()))
+            new = np.ones(len(track.rows), bool)
+            for rows in earlier:
+                new &= ~_coincide(track.rows, rows)
+            rest = track if new.all() else Track(track.hidden, track.rows[new].tolist())
+            if new.any() and not self.tracks.keys() & {track.name, rest.name}:
+                kept.append(rest)
         return kept
 
 

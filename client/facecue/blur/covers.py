@@ -56,7 +56,7 @@ class Covers:
         plan, parts = self.plan, [np.empty((0, 7))]
         for index, track in enumerate(plan.tracks):
             if track.hidden == hidden:
-                path = path_of(track, plan)
+                path = path_of(plan, track)
                 parts.append(np.column_stack([path, np.full(len(path), index)]))
         table = np.concatenate(parts)
         return table[np.argsort(table[:, FRAME], kind="stable")].T.copy()

@@ -9,13 +9,13 @@ import numpy as np
 
 from facecue.blur.levels import LEVELS, LIKELY, Levels, worth
 from facecue.blur.paths import extension_at, is_sure
-from facecue.blur.plan import ACROSS, CHANCE, DOWN, FRAME, Plan, Track, X, Y
+from facecue.blur.plan import ACROSS, CHANCE, DOWN, FRAME, Plan, Track, X, Y, once_a_track
 
 #: Where there are faces under this many pixels high, there tend to be others that were missed.
 _SMALL = 40
 #: The chance that a face shows when a sure track is lost, or begins, away from any edge or cut.
 _LOOSE_END = 0.1
-#: What has less chance than this counts toward the order, but is not worth a person's look.
+#: What has less chance than this is not worth a person's look.
 NOTABLE = 0.05
 
 
@@ -71,7 +71,12 @@ def _is_near_miss(track: Track) -> bool:
     return not (track.hidden or track.decided)
 
 
-def _loose_ends(plan: Plan, track: Track) -> Iterator[Moment]:
+@once_a_track
+def _loose_ends(plan: Plan, track: Track) -> list[Moment]:
+    return list(_lost_at(plan, track))
+
+
+def _lost_at(plan: Plan, track: Track) -> Iterator[Moment]:
     if not (plan.rate and is_sure(track, plan.shot_of(track.first))):
         return
     rows, reach = track.rows[track.rows[:, CHANCE] >= LIKELY], extension_at(plan.rate)

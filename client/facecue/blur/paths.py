@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from facecue.blur.levels import LIKELY, SURE
-from facecue.blur.plan import ACROSS, CHANCE, DOWN, FRAME, ROLL, Plan, Track, X, Y
+from facecue.blur.plan import ACROSS, CHANCE, DOWN, FRAME, ROLL, Plan, Track, X, Y, once_a_track
 from facecue_common.arrays import Array
 
 #: A sure track is bridged over gaps of twice this many seconds, and extended by a part of it.
@@ -38,7 +38,8 @@ def is_sure(track: Track, shot: range) -> bool:
     return bool(track.support(shot).max() >= LIKELY)
 
 
-def path_of(track: Track, plan: Plan) -> Array:
+@once_a_track
+def path_of(plan: Plan, track: Track) -> Array:
     """(n, 6) frames and ovals, in the order of the frames. A frame may have several, or none."""
     rows = track.rows
     if not plan.rate:

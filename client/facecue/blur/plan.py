@@ -4,10 +4,11 @@ import json
 import math
 import zlib
 from bisect import bisect_right
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from functools import cached_property
+from functools import cached_property, wraps
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from facecue.blur.looks import Look
 from facecue.sinks.record import Entry
 from facecue_common.arrays import Array
 from facecue_common.errors import InputError, SettingError
+
+Value = TypeVar("Value")
 
 _FORMAT = 1
 #: Frames on each side of a sighting that support it.
@@ -91,6 +94,18 @@ class Track:
         ).clip(1)
 
 
+def once_a_track(work: Callable[["Plan", Track], Value]) -> Callable[["Plan", Track], Value]:
+    """Keeps the answer with the track: a long video has thousands, and an edit changes one."""
+
+    @wraps(work)
+    def remembered(plan: "Plan", track: Track) -> Value:
+        if work.__name__ not in (known := vars(track)):
+            known[work.__name__] = work(plan, track)
+        return known[work.__name__]
+
+    return remembered
+
+
 @dataclass(frozen=True)
 class Plan:
     original: Original
@@ -111,12 +126,12 @@ class Plan:
     def frames(self) -> int:
         return len(self.times or self.shots)
 
-    @property
+    @cached_property
     def rate(self) -> float:
-        """Frames a second; 0 if the frames have nothing to do with each other."""
+        """The usual frames a second; 0 if the frames have nothing to do with each other."""
         if len(self.times) < 2:
             return 0
-        return (len(self.times) - 1) / max(self.times[-1] - self.times[0], 1e-3)
+        return 1 / max(float(np.median(np.diff(self.times))), 1e-3)
 
     def shot_of(self, frame: int) -> range:
         after = self._shot_after(frame)
@@ -128,6 +143,7 @@ class Plan:
         _, width, height = self.shots[self._shot_after(frame) - 1]
         return width, height
 
+    @once_a_track
     def chance_of(self, track: Track) -> float:
         """That it is a face."""
         shot, best = self.shot_of(track.first), max(seen[CHANCE] for seen in track.sightings)

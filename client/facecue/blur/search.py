@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import cv2
 import numpy as np
 
+from facecue.blur.doubts import NOTABLE
 from facecue.blur.levels import FLOOR, LEVELS, SURE, Levels
 from facecue.blur.looks import Look
 from facecue.blur.ovals import oval_of
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
 _MOST_WORKERS = 8
 #: At a cut, a thumbnail changes by this many levels, and by this many times its change before.
 _CUT, _SUDDEN = 20, 3
+#: Seconds between frames from which a face may well be on only one of them.
+_SLOW = 0.2
 
 
 def for_blurring(arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -60,6 +63,8 @@ class Planner:
         self._shots: list[list[int]] = []
         self._times: list[float] = []
         self._tracks: dict[object, list[list[float]]] = {}
+        #: Frames that are unlike their neighbours, as in a slide show, and so get no support.
+        self._alone: set[int] = set()
         self._tracker: Tracker | None = None
         self._thumbnail, self._change = np.zeros(0, np.uint8), 0.0
 
@@ -80,6 +85,8 @@ class Planner:
         if self._is_cut(image) or self._shots[-1][1:] != size:
             self._shots.append([frame, *size])
             self._tracker.end_all()
+        if self._change > _CUT or (frame and time - self._times[-1] > _SLOW):
+            self._alone |= {frame - 1, frame}
         self._times.append(round(time, 6))
         hidden = []
         for face, seen in self._sightings(frame, self._tracker.update(faces)):
@@ -100,19 +107,21 @@ class Planner:
             return [Track(track.sightings[0][CHANCE] >= needed, track.sightings)]
         frames, chances = track.rows[:, FRAME], track.rows[:, CHANCE]
         if self._threshold is None:
-            hidden = (chances >= SURE) | (track.support(shot) >= needed)
+            alone = np.array([int(frame) in self._alone for frame in frames])
+            hidden = chances >= np.where(alone, needed, SURE)
+            hidden |= track.support(shot) >= needed
         else:
             hidden = chances >= needed
         if hidden.any() and is_sure(track, shot):
             # Next to good sightings, faint ones still tell where the face is.
             good, near = frames[hidden], extension_at(plan.rate)
             hidden = good.searchsorted(frames - near) < good.searchsorted(frames + near + 1)
-        parts = {True: hidden.nonzero()[0], False: (~hidden).nonzero()[0]}
-        return [
-            Track(hide, [track.sightings[n] for n in part])
-            for hide, part in parts.items()
-            if len(part)
+        parts = [
+            Track(hide, [track.sightings[n] for n in (hidden == hide).nonzero()[0]])
+            for hide in (True, False)
         ]
+        # Faint flickers come every few frames, and would make a long video's plan slow to use.
+        return [p for p in parts if p.sightings and (p.hidden or plan.chance_of(p) >= NOTABLE)]
 
     def _sightings(self, frame: int, faces: list[Face]) -> Iterator[tuple[Face, list[float]]]:
         chances = self._levels.chances(faces)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +68,7 @@ class PlanStore:
             content = path.read_bytes()
         except OSError as error:
             raise InputError(f"can't read the plan {path}: {error.strerror}") from error
-        return Corrected(Plan.from_json(content, path), _digest(content), Corrections.read(log))
+        return Corrected(_parsed(content, path), _digest(content), Corrections.read(log))
 
     def correct(self, key: str, edit: dict[str, Any]) -> None:
         corrections.append(self.paths(key)[1], edit)
@@ -77,6 +77,10 @@ class PlanStore:
 def key_of(plan: Plan) -> str:
     """The same for every search of one original, for as long as its content is the same."""
     return key_for([plan.original.path, plan.original.checksum])
+
+
+#: An edit changes the corrections alone, and the plan of a long video is slow to read.
+_parsed = lru_cache(2)(Plan.from_json)
 
 
 def _digest(content: bytes) -> str:
