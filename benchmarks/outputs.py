@@ -12,7 +12,7 @@ import numpy as np
 
 from pages import publish, table
 
-COUNTS = (5_000, 20_000)
+COUNTS = (1_200, 4_800)
 
 
 def cpu_seconds(count: int, folder: Path) -> float:
