@@ -76,6 +76,27 @@ def test_winners_come_one_by_one_in_falling_order_and_never_return(astronaut):
     assert distances[np.triu_indices(12, 1)].min() > 50
 
 
+@pytest.mark.parametrize(("side", "count"), [(256, 50), (512, 154), (1600, 1000)])
+def test_a_larger_picture_gets_more_targets_after_the_same_first_fifty(side, count):
+    image = cv2.resize(np.random.default_rng(0).integers(0, 256, (64, 64), np.uint8), (side, side))
+    found, fifty = (targets(stream_of("itti", **given), image) for given in ({}, {"targets": 50}))
+    assert (len(found), len(fifty)) == (count, 50)
+    np.testing.assert_array_equal(found.rows[:50], fifty.rows)
+    assert len(np.unique(found.centres, axis=0)) == count
+
+
+def test_further_targets_reach_each_of_a_crowd():
+    image = np.zeros((800, 800), np.uint8)
+    crowd = np.mgrid[200:600:45, 200:600:45].reshape(2, -1).T
+    for place in crowd.tolist():
+        cv2.circle(image, place, 9, 255, cv2.FILLED)
+    reached = [
+        (abs(targets(stream, image).centres[:, None] - crowd).max(axis=2) <= 25).any(axis=0).mean()
+        for stream in (stream_of("itti", targets=50), stream_of("itti"))
+    ]
+    assert reached[0] < 0.6 and reached[1] == 1
+
+
 def test_normalisation_scales_by_the_gap_between_the_highest_peak_and_the_others():
     feature = np.zeros((20, 20), np.float32)
     feature[3:5, 3:5], feature[10, 10], feature[15, 4] = 8, 4, 2
