@@ -20,6 +20,14 @@ from thesis_attention import attention, targets_in
 from thesis_runs import CMU, FALSE_POSITIVES, PAGE, Run, cmu, run
 from thesis_stages import stages, support_vectors
 
+#: The attention method and its options behind each row.
+SEARCHES = {
+    "`itti`": ("itti", {}),
+    "`itti`, `targets=50`": ("itti", {"targets": 50}),
+    "`learned`": ("learned", {}),
+    "`exhaustive`": ("exhaustive", {}),
+}
+
 
 def detection() -> None:
     """Tables 5.5 and 5.6, each stage's share, and time and memory."""
@@ -30,31 +38,34 @@ def detection() -> None:
         haar(image)
         haar_seconds.append(time.process_time() - start)
 
-    runs = {"itti": run("itti", beside=take_turn)}
-    runs |= {method: run(method) for method in ("learned", "exhaustive")}
-    rows = [["thesis, Itti", "80.6%", "", "", "24,375,000", "44% / 56%", ""]]
+    runs = {
+        name: run(method, options=options, beside=None if name != "`itti`" else take_turn)
+        for name, (method, options) in SEARCHES.items()
+    }
+    rows = [["thesis, Itti", "80.6%", "", "", 50, "24,375,000", "44% / 56%", ""]]
     rows += [
         [
-            f"`{method}`",
+            name,
             f"**{result.recall:.1%}**",
-            *_coverage(method, result),
+            *_coverage(*SEARCHES[name], result),
+            f"{result.stats.targets / len(cmu()):.0f}" if name != "`exhaustive`" else "",
             f"{result.stats.windows:,}",
             result.shares,
             f"{result.seconds / sum(haar_seconds):.2f}",
         ]
-        for method, result in runs.items()
+        for name, result in runs.items()
     ]
     header = ["attention", f"found at {FALSE_POSITIVES} false positives", "faces within reach"]
-    header += ["found of those", "windows", "FLD / SVM", "time ÷ Haar's"]
+    header += ["found of those", "targets a picture", "windows", "FLD / SVM", "time ÷ Haar's"]
     publish(PAGE, "detection", table(header, rows))
 
     rows = [["thesis, Itti", "74.2% to 88.7%", ""]]
-    for method, result in runs.items():
+    for name, result in runs.items():
         curve, threshold = result.curve, result.threshold
         allowed = int(1e-4 * result.stats.windows)
         rows.append(
             [
-                f"`{method}`",
+                name,
                 f"{curve.recall_at(0):.1%} to {curve.recall_at(allowed):.1%}",
                 f"{curve.recall(threshold):.1%}, with {curve.false_positives(threshold)} false",
             ]
@@ -66,16 +77,17 @@ def detection() -> None:
     publish(
         PAGE,
         "cost",
-        f"With `itti` the set takes {runs['itti'].seconds:.1f} s of one core, and Haar "
+        f"With `itti` the set takes {runs['`itti`'].seconds:.1f} s of one core, and Haar "
         f"{sum(haar_seconds):.1f} s. `facecue detect` peaks at "
         f"{measured(command).megabytes:.0f} MB on it.",
     )
 
 
-def _coverage(method: str, result: Run) -> list[str]:
+def _coverage(method: str, options: dict[str, float], result: Run) -> list[str]:
     """The share of faces whose own window a target asks for, and how many of those are found."""
     reached = []
-    for sample, targets in zip(cmu(), targets_in(method, map(_pixels, cmu())), strict=True):
+    found = targets_in(method, map(_pixels, cmu()), options)
+    for sample, targets in zip(cmu(), found, strict=True):
         centres, sides = windows_on(sample.boxes[~sample.ignored])
         usual = np.maximum(PLAN.reach, PLAN.reach_share * sides)
         sizes, reaches = targets.sizes[:, None], targets.reaches[:, None]
@@ -84,8 +96,8 @@ def _coverage(method: str, result: Run) -> list[str]:
         near = abs(targets.centres[:, None] - centres).max(axis=2) <= reaches
         reached += (near & (abs(np.log(ratios)) <= np.log(PLAN.sized_factor))).any(axis=0).tolist()
     least = result.curve.threshold_at(FALSE_POSITIVES)
-    found = np.array([face.score >= least for face in result.evaluation.labelled])
-    return [f"{np.mean(reached):.1%}", f"{found[reached].mean():.1%}"]
+    hit = np.array([face.score >= least for face in result.evaluation.labelled])
+    return [f"{np.mean(reached):.1%}", f"{hit[reached].mean():.1%}"]
 
 
 def _pixels(sample):
@@ -98,7 +110,8 @@ def settings() -> None:
         "25 px at every size": {"reach_share": 0},
         "that, and a target is the top-left corner": {"reach_share": 0, "anchor": 0},
         "no overlap count": {"hits": 1},
-        "more targets, closer together": {"targets": 200, "inhibition": 0.04},
+        "the thesis's overlap count": {"hits": 18},
+        "that, and its 50 targets": {"hits": 18, "targets": 50},
     }
     rows = []
     for name, options in readings.items():

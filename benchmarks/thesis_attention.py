@@ -1,6 +1,6 @@
 """Tables 5.1 to 5.3: how often attention alone lands on a face."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
 import cv2
@@ -39,14 +39,17 @@ def attention() -> None:
     _clips()
 
 
-def targets_in(method: str, images: Iterable[Image]) -> Iterator[Targets]:
-    """Each picture's targets, most salient first."""
-    with Detector("thesis", method, threads=1) as detector:
+def targets_in(
+    method: str, images: Iterable[Image], options: Mapping[str, float] | None = None
+) -> Iterator[Targets]:
+    """Each picture's targets, the first choice first."""
+    with Detector("thesis", method, threads=1, options=options) as detector:
         stream = detector.pipeline.open()
         for image in images:
             stream.send(Pyramid(image))
             targets = Targets.join(list(stream.receive()))
-            yield targets[np.argsort(-targets.saliencies, kind="stable")]
+            by_saliency = np.argsort(-targets.saliencies, kind="stable")
+            yield targets if method == "itti" else targets[by_saliency]
 
 
 def _reached(points: Array, boxes: Array, within: float) -> Array:

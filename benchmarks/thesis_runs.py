@@ -58,7 +58,7 @@ def run(
     attention: str,
     model: Model | None = None,
     options: Mapping[str, float] | None = None,
-    beside: Callable[[Image], None] = lambda _: None,
+    beside: Callable[[Image], None] | None = None,
 ) -> Run:
     """Search the set on one thread; `beside` takes a turn after each picture."""
     settings = {"profile": "thesis", "attention": attention, "model": model, "options": options}
@@ -73,7 +73,8 @@ def run(
             faces = detector.detect(image)
             seconds += time.process_time() - start
             judged.append(Judged.of(sample, faces))
-            beside(image)
+            if beside:
+                beside(image)
     return Run(Evaluation("mit-cmu", judged, usual.pipeline.threshold), detector.stats, seconds)
 
 

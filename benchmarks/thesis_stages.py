@@ -19,12 +19,14 @@ from facecue_training.thesis.examples import face_windows, whole_crops
 from facecue_training.thesis.features import fit_features
 from facecue_training.thesis.scenery import Scenery
 from facecue_training.thesis.selection import Parameters
-from facecue_training.thesis.stages import FINE, Patterns
+from facecue_training.thesis.stages import FINE, ROUGH, Kept, Patterns
 from pages import DATA, publish, table
 from thesis_attention import targets_in
 from thesis_runs import FALSE_POSITIVES, PAGE, chart, cmu, run
 
 FALSE_RATE, NON_FACES = 0.05, 10_000
+#: Where the lone SVM's mistakes are mined, and how often.
+SCENERY, ROUNDS = ("wider", "backgrounds"), 2
 MODEL = load_model(SHIPPED / "thesis")
 SUPPORT, CLASSIFIER = MODEL.parts["support"], WindowClassifier.from_parts(MODEL.parts)
 VECTORS = CLASSIFIER.stages.second.vectors
@@ -32,7 +34,7 @@ PARAMETERS = Parameters(SUPPORT.settings["c"], CLASSIFIER.stages.second.gamma, V
 
 
 def stages() -> None:
-    alone, support = _svm_alone()
+    alone = _svm_alone()
     classifiers = {
         "two stages": CLASSIFIER,
         "SVM alone": alone,
@@ -59,11 +61,12 @@ def stages() -> None:
     costs = _window_costs(models)
     rows = [["thesis, two stages", "85%", "80.6%", "", "", "284"]]
     rows.append(["thesis, SVM alone", "", "", "", "", "800 to 2,500"])
-    for name, count in ("two stages", len(SUPPORT.arrays["vectors"])), ("SVM alone", support):
+    support = f"{SUPPORT.settings['vectors']:,}, as {len(VECTORS)} free ones"
+    for name, count in ("two stages", support), ("SVM alone", f"{len(VECTORS)} free ones"):
         itti, learned = runs[name, "itti"], runs[name, "learned"]
         shares = (f"{share:.1%}" for share in (on_crops[name], itti.recall, learned.recall))
         each = f"{costs[name] * 1e6:.2f}"
-        rows.append([name, *shares, each, f"{count:,}, reduced to {len(VECTORS)}"])
+        rows.append([name, *shares, each, count])
     by_fld = run("learned", options={"ta": 0, "tb": 0}).recall
     rows.append(["FLD alone", f"{on_crops['FLD alone']:.1%}", "", f"{by_fld:.1%}", "", ""])
     header = ["classifier", "CBCL at 5% false", "MIT+CMU, `itti`", "MIT+CMU, `learned`"]
@@ -101,7 +104,7 @@ def support_vectors() -> None:
     with chart("thesis-5.5", "T, for a band from -T to T", "support vectors") as axes:
         for k in 8, 16, 32, 64:
             bands = (Patterns(features, *known, {"ta": t, "tb": t}) for t in widths)
-            fits = (band.fit(Parameters(2000, 0.42, k), 0, 0, rng)[1] for band in bands)
+            fits = (band.fit(Parameters(2000, 0.42, k), 0, 0, rng).stages.second for band in bands)
             axes.plot(widths, [len(svm.vectors) for svm in fits], "o-", label=f"k = {k}")
         axes.axhline(284, color="k", linestyle=":", label="thesis's final SVM")
 
@@ -115,15 +118,18 @@ def _first_set() -> tuple[Array, Array]:
     return face_windows([cbcl], 0, 4, rng), rng.permutation(non_faces)
 
 
-def _svm_alone() -> tuple[WindowClassifier, int]:
-    """An SVM with no FLD before it, on the first set and the shipped model's support vectors."""
-    features, (faces, non_faces) = CLASSIFIER.features, _first_set()
-    vectors, is_face = SUPPORT.arrays["vectors"].astype(np.float32), SUPPORT.arrays["is_face"]
-    faces = np.concatenate([features(faces), vectors[is_face]])
+def _svm_alone() -> WindowClassifier:
+    """The shipped SVM, refitted with no FLD before it to the windows that the FLD kept from it."""
+    rng, features = np.random.default_rng(0), CLASSIFIER.features
+    scenery = Scenery([read_dataset(DATA / "train" / name).samples for name in SCENERY], rng)
+    others = features(_first_set()[1])
+    kept = Kept(CLASSIFIER.stages, SUPPORT.arrays["vectors"].astype(np.float32))
     band = {"ta": math.inf, "tb": math.inf}
-    patterns = Patterns(features, faces, features(non_faces), vectors[~is_face], band)
-    classifier, whole = patterns.fit(PARAMETERS, len(VECTORS), FINE, np.random.default_rng(0))
-    return classifier, len(whole.vectors)
+    patterns = Patterns(features, others[:0], others, others[:0], band, kept)
+    for _ in range(ROUNDS):
+        found = patterns.mine(patterns.fit(PARAMETERS, 0, ROUGH, rng), scenery, 2e6)
+        patterns.mistakes = np.concatenate([patterns.mistakes, found])
+    return patterns.fit(PARAMETERS, 0, FINE, rng)
 
 
 def _crops(classifiers: dict[str, WindowClassifier]) -> dict[str, float]:

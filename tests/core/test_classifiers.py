@@ -9,7 +9,7 @@ from facecue.profiles.classifiers import RbfMachine, TwoStage
 from facecue.stats import Stats
 from facecue_training import fitting
 from facecue_training.bootstrapping import bootstrap
-from facecue_training.reduction import Objective, descend, reduce_machine
+from facecue_training.reduction import Lessons, descend, reduce_machine
 
 FEATURES, LABELS = make_classification(1500, 8, n_informative=5, n_redundant=0, random_state=0)
 IS_FACE = LABELS == 1
@@ -37,9 +37,7 @@ def test_linear_stages_predict_as_scikit_learn_does():
 
 def test_a_reduced_machine_decides_almost_alike():
     svm = fitting.fit_svm(FEATURES, IS_FACE, 1, 0.05)
-    reduced = reduce_machine(
-        svm, Objective(FEATURES, IS_FACE, 1), 100, 20, np.random.default_rng(0)
-    )
+    reduced = reduce_machine(svm, FEATURES[:1000], 100, 4, np.random.default_rng(0))
     assert len(reduced.vectors) == 100 < len(svm.vectors)
     assert ((reduced(FEATURES[1000:]) > 0) == (svm(FEATURES[1000:]) > 0)).mean() > 0.97
 
@@ -48,18 +46,17 @@ def test_descent_moves_a_few_vectors_to_where_they_separate_the_classes():
     rng = np.random.default_rng(0)
     patterns = rng.uniform(-1, 1, (4000, 2)).astype(np.float32)
     inside = np.hypot(*(patterns - 0.3).T) < 0.5
-    start = RbfMachine(patterns[:4] / 4, np.full(4, 0.1, np.float32), 2, 0)
-    moved = descend(start, Objective(patterns, inside, 2), 100, rng)
+    start = RbfMachine(patterns[:4] / 4, np.array([1, -1, 1, -1.0]), 2, 0)
+    moved = descend(start, Lessons.of_classes(patterns[inside], patterns[~inside]), 400, rng)
     assert np.mean((moved(patterns) > 0) == inside) > 0.97
 
 
-@pytest.mark.parametrize("faces_weigh_more", [True, False])
-def test_descent_sides_with_the_heavier_of_two_like_patterns(faces_weigh_more):
-    patterns, is_face = np.vstack([FEATURES[:5]] * 2), np.arange(10) < 5
-    objective = Objective(patterns, is_face, 1, np.where(is_face == faces_weigh_more, 10.0, 1))
-    start = RbfMachine(FEATURES[:5], np.zeros(5), 0.1, 0)
-    moved = descend(start, objective, 10_000, np.random.default_rng(0))
-    assert ((moved(patterns) > 0) == faces_weigh_more).all()
+@pytest.mark.parametrize("weights", [(10, 1), (1, 10)])
+def test_descent_sides_with_the_heavier_of_two_like_patterns(weights):
+    patterns, rng = FEATURES[:5], np.random.default_rng(0)
+    start = RbfMachine(patterns, np.array([1, -1, 1, -1, 1]) / 5, 0.1, 0)
+    moved = descend(start, Lessons.of_classes(patterns, patterns, weights), 50_000, rng)
+    assert ((moved(patterns) > 0) == (weights[0] > 1)).all()
 
 
 def test_half_whitening_takes_the_root_of_each_variance():

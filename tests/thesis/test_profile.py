@@ -158,8 +158,9 @@ def test_the_shipped_model_reaches_the_thesis_on_cbcl(classifier, data):
     assert (faces > np.sort(others)[-len(others) // 20]).mean() >= 0.85
 
 
-def test_the_shipped_model_reaches_the_thesis_on_mit_cmu(data):
+@pytest.mark.parametrize("attention", ["itti", "learned"])
+def test_the_shipped_model_reaches_the_thesis_on_mit_cmu(data, attention):
     samples = read_dataset(data / "test" / "mit-cmu").samples
-    assert (
-        Curve.of(judge(Detector("thesis", "learned", threshold=0), samples)).recall_at(28) >= 0.806
-    )
+    detector = Detector("thesis", attention, threshold=0)
+    assert Curve.of(judge(detector, samples)).recall_at(28) >= 0.806
+    assert detector.stats.windows <= 24_375_000

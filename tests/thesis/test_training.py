@@ -21,9 +21,9 @@ from facecue_common.pyramid import Pyramid
 from facecue_training.datasets import Sample
 from facecue_training.labels.sample import Label
 from facecue_training.recipes import TrainingJob, train
-from facecue_training.thesis.examples import variations, whole_crops
+from facecue_training.thesis.examples import clear_faces, faces_in_pictures, variations, whole_crops
 from facecue_training.thesis.features import fit_features
-from facecue_training.thesis.scenery import Scenery
+from facecue_training.thesis.scenery import Scenery, with_mirrored
 from facecue_training.thesis.selection import Parameters, labelled, search
 from facecue_training.thesis.stages import Patterns
 from sites import cartoon
@@ -74,7 +74,7 @@ def patterns_of(faces, others, band=FITTED):
 def test_the_svm_learns_from_what_the_fld_doubts_or_gets_wrong():
     features, is_face = labelled(*rings(300))
     patterns = patterns_of(*rings(300), {"ta": 0.3, "tb": 0.6})
-    stages = patterns.fit(Parameters(5, 0.7, 4), 0, 0, np.random.default_rng(0))[0].stages
+    stages = patterns.fit(Parameters(5, 0.7, 4), 0, 0, np.random.default_rng(0)).stages
     outputs, unseen = stages.first(features), np.concatenate(rings(200, seed=1))
     lda = LinearDiscriminantAnalysis().fit(features, is_face)
     np.testing.assert_array_equal(stages.first(unseen) > 0, lda.predict(unseen))
@@ -87,12 +87,39 @@ def test_the_svm_learns_from_what_the_fld_doubts_or_gets_wrong():
 
 
 def test_a_reduced_machine_follows_the_whole_one():
-    classifier, whole = patterns_of(*rings(600)).fit(
-        Parameters(5, 0.7, 4), 16, 60, np.random.default_rng(0)
+    small, whole = (
+        patterns_of(*rings(600)).fit(Parameters(5, 0.7, 4), n, 100, np.random.default_rng(0))
+        for n in (16, 0)
     )
-    small, unseen = classifier.stages.second, rings(200, seed=1)[0]
+    small, whole, unseen = small.stages.second, whole.stages.second, rings(200, seed=1)[0]
     assert len(small.vectors) == 16 and len(whole.vectors) > 100
     assert (small(unseen) - whole(unseen)).std() < 0.15 * whole(unseen).std()
+
+
+def test_a_set_too_large_for_the_exact_solver_is_learnt_as_well():
+    settings, rng = Parameters(5, 0.7, 4), np.random.default_rng(0)
+    unseen, is_face = labelled(*rings(4000, seed=1))
+    exact = patterns_of(*rings(2000)).fit(settings, 0, 0, rng)
+    large = patterns_of(*rings(30_000)).fit(settings, 16, 4, rng)
+    right = [np.mean((each(unseen) > 0) == is_face) for each in (exact, large)]
+    assert len(large.stages.second.vectors) == 16 and right[1] > right[0] - 0.01
+
+
+def test_mirrored_windows_are_those_of_the_mirrored_crops():
+    crops = np.random.default_rng(0).integers(0, 256, (3, 19, 19), np.uint8)
+    both = whole_crops([*crops, *crops[..., ::-1].copy()])
+    np.testing.assert_array_equal(with_mirrored(both[:3]), both)
+
+
+def test_keypoints_place_a_clear_faces_window_whatever_its_box(tmp_path):
+    cv2.imwrite(str(path := tmp_path / "blank.png"), np.zeros((200, 200), np.uint8))
+    points = np.array([(69, 73.5), (131, 73.5), (100, 108.3), (73, 135), (127, 135)])
+    turned, rolled = points + np.outer([0, 0, 1, 0, 0], (25, 0)), points @ [(0.9, 0.4), (-0.4, 0.9)]
+    kinds = points, turned, rolled, points / 5, points * np.nan
+    sample = Sample.of(path, [Label((n, 0, 180, 190), landmarks=p) for n, p in enumerate(kinds)])
+    assert clear_faces(sample).tolist() == [True, False, False, False, False]
+    *by_box, by_keypoints = (place[1:] for place in faces_in_pictures([sample]))
+    assert len(by_box) == 4 and by_keypoints == pytest.approx((100, 100, 100))
 
 
 def test_the_search_finds_the_features_that_matter_and_keeps_what_is_fixed():
@@ -160,7 +187,11 @@ def write_set(folder, kind, count=14):
 
 @pytest.mark.parametrize(
     ("kind", "options"),
-    [("coco", ["k=0.9"]), ("yolo", ["k=20", "c=8", "gamma=0.3"]), ("crops", ["lda=1", "c=8"])],
+    [
+        ("coco", ["k=0.9"]),
+        ("yolo", ["k=20", "c=8", "gamma=0.3"]),
+        ("crops", ["lda=1", "c=8", "hits=18"]),
+    ],
 )
 def test_training_from_scratch_learns_a_users_faces(tmp_path, kind, options):
     settings = [f"--option={option}" for option in [*options, "rounds=2", "vectors=32"]]

@@ -22,7 +22,7 @@ from facecue_training.multiview.examples import (
     samples_of,
 )
 from facecue_training.multiview.filters import fit_filters, lowest_outputs
-from facecue_training.reduction import Objective, descend, reduce_machine
+from facecue_training.reduction import Lessons, descend, reduce_machine
 
 _RANDOM_WINDOWS = 350_000
 _COMPONENTS, _C, _GAMMA = 192, 2.0, 1.5
@@ -52,21 +52,19 @@ class _Lesson:
         some = describe(negatives)
         projection = _fit_projection(np.vstack([near[:_FILTER_FACES], some]), filters)
         self.faces, self.others = projection(near), projection(some)
-        first = self._objective(_EXACT)
-        exact = fit_svm(first.patterns, first.is_face, _C, _GAMMA)
-        machine = reduce_machine(exact, first, _VECTORS, _PASSES, rng)
+        faces, others = self.faces[:_EXACT], self.others[:_EXACT]
+        patterns = np.vstack([faces, others])
+        exact = fit_svm(patterns, np.arange(len(patterns)) < len(faces), _C, _GAMMA)
+        machine = reduce_machine(exact, patterns, _VECTORS, 1, rng)
         self.view = View(filters, projection, machine)
 
     def fit(self, negatives: Array, passes: int, rng: np.random.Generator) -> View:
         """Go on learning, with these (n, 768) negatives."""
         self.others = self.view.projection(negatives)
-        machine = descend(self.view.machine, self._objective(), passes, rng)
+        lessons = Lessons.of_classes(self.faces, self.others)
+        machine = descend(self.view.machine, lessons, passes, rng, _C)
         self.view = self.view._replace(machine=machine)
         return self.view
-
-    def _objective(self, most: int | None = None) -> Objective:
-        patterns = np.vstack([self.faces[:most], self.others[:most]])
-        return Objective(patterns, np.arange(len(patterns)) < len(self.faces[:most]), _C)
 
 
 def fit_views(

@@ -11,7 +11,7 @@ from facecue_common.model_files import Part
 from facecue_training.bootstrapping import bootstrap
 from facecue_training.fitting import fit_calibration, fit_fld, fit_half_whitened_pca, fit_svm
 from facecue_training.neural.examples import Examples
-from facecue_training.reduction import Objective, reduce_machine
+from facecue_training.reduction import reduce_machine
 
 _COMPONENTS = 48
 #: The SVM's C and gamma. A refit's kernel is narrower, to carve out one site's false alarms.
@@ -20,7 +20,7 @@ _SVM, _REFITTED_SVM = (4.0, 0.25), (1.0, 0.5)
 _SVM_FACES, _SVM_NEGATIVES, _ROUNDS = 9000, 3000, 2
 _SVM_FAVOURED = 6000
 #: The SVM is reduced to this many vectors, of several thousand, in so many passes.
-_VECTORS, _PASSES = 256, 20
+_VECTORS, _PASSES = 256, 4
 #: The shares of faces that the FLD may reject, and of false targets that it may accept.
 _FACES_LOST, _FALSE_ACCEPTED = 0.002, 0.0005
 #: Stands in for the margin of a window that the FLD rejects, where a number is needed.
@@ -109,10 +109,9 @@ def _fit_classifier(patterns: Patterns, rng: np.random.Generator) -> TwoStage:
         unseen[mistakes] = False
         return pool[mistakes]
 
-    svm, negatives = bootstrap(pool[~unseen], fit, mine, _ROUNDS)
-    rows = np.concatenate([first, faces, negatives])
-    objective = Objective(features[rows], is_face[rows], c, weights[rows])
-    svm = reduce_machine(svm, objective, _VECTORS * (1 + bool(len(first))), _PASSES, rng)
+    svm, _ = bootstrap(pool[~unseen], fit, mine, _ROUNDS)
+    seen = features[np.append(first, near[:10_000])]
+    svm = reduce_machine(svm, seen, _VECTORS * (1 + bool(len(first))), _PASSES, rng)
     # What the FLD accepts ranks above most of what the SVM does, in the FLD's order.
     edge = float(np.quantile(svm(features[faces]), 0.75))
     return TwoStage(fld, svm, low, high, 1, edge - high)

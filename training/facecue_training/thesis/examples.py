@@ -1,6 +1,7 @@
 """The faces and non-faces that training starts from, as equalised windows (Jones, 5.1.3.2)."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 
 import cv2
@@ -17,6 +18,11 @@ from facecue_training.datasets import Dataset, Sample
 _SCALE, _ASPECT, _TURN, _SHIFT = 0.15, 0.08, 10, 1.0
 #: Faces that are turned further, or whose windows are smaller, are not learnt.
 _FRONTAL, _SMALLEST = 30, 0.8 * SIDE
+#: Where CBCL's windows have the five keypoints, as x + iy from their centre in window sides.
+_KEYPOINTS = np.array([-0.31 - 0.265j, 0.31 - 0.265j, 0.083j, -0.27 + 0.35j, 0.27 + 0.35j])
+#: A face is clear if its keypoints show it this large, rolled by no more radians, and with its nose
+#: no more window sides off the middle. Given so many clear faces, the others are not learnt.
+_CLEAR_SIDE, _CLEAR_ROLL, _CLEAR_NOSE, _ENOUGH_CLEAR = 22, 0.2, 0.1, 2000
 #: The most faces taken from crops. Few faces get more variations each, up to a limit.
 _MOST_CROPS, _FEWEST_WINDOWS, _MOST_VARIATIONS = 5000, 2000, 40
 
@@ -31,6 +37,8 @@ def face_windows(
     crops = [crop for dataset in datasets if dataset.crops for crop in dataset.crops.faces]
     crops = [crops[index] for index in np.sort(rng.permutation(len(crops))[:_MOST_CROPS])]
     samples = [sample for dataset in datasets for sample in dataset.samples]
+    if sum(int(clear_faces(s).sum()) for s in samples) >= _ENOUGH_CLEAR:
+        samples = [replace(sample, ignored=~clear_faces(sample)) for sample in samples]
     from_pictures = min(from_pictures, sum(int(usable_faces(s).sum()) for s in samples))
     shuffled = [samples[index] for index in rng.permutation(len(samples))]
     places = chain(faces_in_crops(crops), islice(faces_in_pictures(shuffled), from_pictures))
@@ -47,10 +55,23 @@ def usable_faces(sample: Sample) -> Array:
     return ~sample.ignored & ~(np.abs(sample.yaws) > _FRONTAL) & (sides >= _SMALLEST)
 
 
+def clear_faces(sample: Sample) -> Array:
+    """Which of the usable faces are sharp, upright and frontal, by their keypoints."""
+    centres, across = _fitted(sample.landmarks)
+    noses = (sample.landmarks[:, 2] @ (1, 1j) - centres) * across.conj()
+    frontal = abs(noses.real) < _CLEAR_NOSE * abs(across) ** 2
+    upright = abs(np.angle(across)) < _CLEAR_ROLL
+    return usable_faces(sample) & frontal & upright & (abs(across) >= _CLEAR_SIDE)
+
+
 def faces_in_pictures(samples: Sequence[Sample]) -> Iterator[Place]:
+    """A clear face's keypoints place its window, since data sets draw boxes differently."""
     for sample in samples:
         if (usable := usable_faces(sample)).any():
-            yield from _places(grey(read_picture(sample.path)), sample.boxes[usable])
+            picture, clear = grey(read_picture(sample.path)), clear_faces(sample)
+            yield from _places(picture, sample.boxes[usable & ~clear])
+            for centre, across in zip(*_fitted(sample.landmarks[clear]), strict=True):
+                yield picture, centre.real, centre.imag, abs(across)
 
 
 def faces_in_crops(crops: Sequence[Image]) -> Iterator[Place]:
@@ -85,6 +106,13 @@ def whole_crops(crops: Sequence[Image]) -> Array:
 
 def grey(image: Image) -> Pyramid:
     return Pyramid(image).in_colour(False)
+
+
+def _fitted(landmarks: Array) -> tuple[Array, Array]:
+    """For (n, 5, 2) keypoints, as x + iy: each window's centre, and its top edge as a vector."""
+    points, shape = landmarks @ (1, 1j), _KEYPOINTS - _KEYPOINTS.mean()
+    across = points @ shape.conj() / np.vdot(shape, shape)
+    return points.mean(axis=1) - across * _KEYPOINTS.mean(), across
 
 
 def _places(picture: Pyramid, boxes: Array) -> Iterator[Place]:

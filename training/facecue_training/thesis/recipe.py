@@ -28,7 +28,7 @@ from facecue_training.thesis.examples import face_windows, usable_faces, whole_c
 from facecue_training.thesis.features import fit_features
 from facecue_training.thesis.scenery import Scenery
 from facecue_training.thesis.selection import LARGEST_K, USUAL, Parameters, labelled, search
-from facecue_training.thesis.stages import FINE, ROUGH, Patterns
+from facecue_training.thesis.stages import FINE, ROUGH, Kept, Patterns
 
 _REFIT = {
     "rounds": Option(2, 0, 100),
@@ -43,6 +43,9 @@ _REFIT = {
 _FROM_SCRATCH = {
     **_REFIT,
     "rounds": Option(8, 0, 100),
+    "copies": Option(8, 1, 100),
+    "picture_faces": Option(12_000, 0, 100_000),
+    "hits": ThesisProfile.OPTIONS["hits"]._replace(default=12),
     "c": Option(0, 0, 1e6),
     "gamma": Option(0, 0, 1e3),
     "k": Option(0, 0, PIXELS - 1),
@@ -51,6 +54,8 @@ _FROM_SCRATCH = {
 }
 _FEWEST_FACES = _FEWEST_NON_FACES = 10
 _FIRST_NON_FACES = 6000
+#: Patterns of each class that a model keeps for a refit.
+_REMEMBERED = 3000
 #: The most held-out pixels searched to calibrate the score, and the fewest hits that will do.
 _CALIBRATION_PIXELS, _FEWEST_HITS = 25e6, 20
 #: Without held-out pictures, a margin of 0 is the threshold, as in the thesis.
@@ -84,9 +89,8 @@ def train(job: TrainingJob, datasets: Sequence[Dataset]) -> Model:
         )
     _check_enough(datasets, faces, others)
     parts = training.from_scratch(faces, rng.permutation(others))
-    model = Model(
-        "thesis", parts | {"score": _UNCALIBRATED.to_part()}, 0.5, training.record, credits
-    )
+    parts["score"] = replace(_UNCALIBRATED.to_part(), settings={"hits": options["hits"]})
+    model = Model("thesis", parts, 0.5, training.record, credits)
     job.say("calibrating the score" if held_out else "too few pictures to calibrate the score on")
     shuffled = [held_out[index] for index in rng.permutation(len(held_out))]
     return _calibrated(model, shuffled, options["false_per_megapixel"])
@@ -123,29 +127,23 @@ class _Training:
         rounds = int(self._options["rounds"])
         self._bootstrap(patterns, parameters, rounds // 2)
         if not all(fixed):
-            parameters, accuracy = search(*patterns.for_svm(parameters.k), fixed)
+            doubts = patterns.for_svm(patterns.first_stage(parameters.k))
+            parameters, accuracy = search(*doubts, fixed)
             self._say(f"cross-validation chose {parameters}, with an accuracy of {accuracy:.1%}")
         self._bootstrap(patterns, parameters, rounds - rounds // 2)
-        return self._finish(patterns, parameters)
+        classifier = patterns.fit(parameters, int(self._options["vectors"]), FINE, self._rng)
+        return {**classifier.to_parts(), "support": self._support(patterns, classifier, parameters)}
 
     def refit(self, base: Model, faces: Array, non_faces: Array) -> dict[str, Part]:
-        """The old support vectors stand for all that the old SVM learnt from."""
         if not len(faces) + len(non_faces):
             raise InputError(f"there is nothing to learn: no crop, and no picture over {SIDE} px")
         old, support = WindowClassifier.from_parts(base.parts), base.parts["support"]
-        vectors, is_face = support.arrays["vectors"].astype(np.float32), support.arrays["is_face"]
-        faces = np.concatenate([old.features(faces), vectors[is_face]])
-        patterns = Patterns(
-            old.features,
-            faces,
-            old.features(non_faces),
-            vectors[~is_face],
-            self._options,
-            old.stages,
-        )
-        parameters = Parameters(support.settings["c"], old.stages.second.gamma, vectors.shape[1])
+        kept = Kept(old.stages, support.arrays["vectors"].astype(np.float32))
+        faces, others = old.features(faces), old.features(non_faces)
+        patterns = Patterns(old.features, faces, others, others[:0], self._options, kept)
+        parameters = Parameters(support.settings["c"], old.stages.second.gamma, others.shape[1])
         self._bootstrap(patterns, parameters, int(self._options["rounds"]))
-        return self._finish(patterns, parameters)
+        return patterns.fit(parameters, int(self._options["vectors"]), FINE, self._rng).to_parts()
 
     def _bootstrap(self, patterns: Patterns, parameters: Parameters, rounds: int) -> None:
         """Mine for so many rounds. Each fit waits until it is used, since the last never is."""
@@ -155,22 +153,28 @@ class _Training:
             return patterns
 
         def mine(known: Patterns, _: int) -> Array:
-            classifier, svm = known.fit(parameters, int(self._options["vectors"]), ROUGH, self._rng)
+            classifier = known.fit(parameters, int(self._options["vectors"]), ROUGH, self._rng)
             found = known.mine(classifier, self._scenery, self._options["windows"])
-            self._say(f"an SVM of {len(svm.vectors):,} vectors made {len(found):,} new mistakes")
+            self._say(f"mining found {len(found):,} new mistakes")
             return found
 
         bootstrap(patterns.mistakes, keep, mine, rounds)
 
-    def _finish(self, patterns: Patterns, parameters: Parameters) -> dict[str, Part]:
-        classifier, svm = patterns.fit(parameters, int(self._options["vectors"]), FINE, self._rng)
-        faces, non_faces = map(len, patterns.for_svm(parameters.k))
-        self._say(f"{faces:,} faces and {non_faces:,} non-faces gave {len(svm.vectors):,} vectors")
-        support = Part(
-            {"c": parameters.c, "faces": faces, "non_faces": non_faces},
-            {"vectors": svm.vectors.astype(np.float16), "is_face": svm.coefficients > 0},
+    def _support(
+        self, patterns: Patterns, classifier: WindowClassifier, parameters: Parameters
+    ) -> Part:
+        """What the SVM learnt from: how much, and a sample of it."""
+        stages = classifier.stages
+        faces, others = (
+            part[:, : parameters.k] for part in patterns.for_svm((stages.first, *classifier.band))
         )
-        return {**classifier.to_parts(), "support": support}
+        count = int((stages.second(faces) < 1).sum() + (stages.second(others) > -1).sum())
+        self._say(f"of {len(faces):,} faces and {len(others):,} non-faces, {count:,} are support")
+        sample = [self._rng.permutation(part)[:_REMEMBERED] for part in (faces, others)]
+        return Part(
+            {"c": parameters.c, "faces": len(faces), "non_faces": len(others), "vectors": count},
+            {"vectors": np.concatenate(sample).astype(np.float16)},
+        )
 
 
 def _check_enough(datasets: Sequence[Dataset], faces: Array, non_faces: Array) -> None:
@@ -199,7 +203,8 @@ def _calibrated(model: Model, held_out: Sequence[Sample], false_per_megapixel: f
     score = fit_calibration(_margins(scores)[:, None], is_face)
     least = _margins(np.array([curve.threshold_at(int(false_per_megapixel * pixels / 1e6))]))
     threshold = round(float(probability(score(least))), 3)
-    return replace(model, parts={**model.parts, "score": score.to_part()}, threshold=threshold)
+    part = replace(score.to_part(), settings=model.parts["score"].settings)
+    return replace(model, parts={**model.parts, "score": part}, threshold=threshold)
 
 
 def _margins(scores: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from facecue.profiles.search import Level, Search
 from facecue.profiles.thesis.classifier import WindowClassifier
 from facecue.profiles.thesis.framing import PLAN, face_boxes
-from facecue.profiles.thesis.windows import PIXELS, equalise
+from facecue.profiles.thesis.windows import MASK, PIXELS, equalise
 from facecue_common.arrays import Array, Image
 from facecue_common.boxes import iou
 from facecue_common.media.pictures import read_picture
@@ -22,9 +22,9 @@ _STRIDE = 3
 #: The most windows of one level that one visit looks at.
 _MOST_WINDOWS = 100_000
 #: The most that one picture gives, unless there are few pictures. It may hide unlabelled faces.
-_RANDOM_EACH, _MISTAKES_EACH = 100, 30
-#: Negatives with a margin above this would become support vectors that matter.
-MISTAKEN = -0.5
+_RANDOM_EACH, _MISTAKES_EACH = 100, 200
+#: Negatives with a margin above this would become support vectors.
+MISTAKEN = -1
 
 #: A level, and the rows and columns of some of its windows.
 _Windows = tuple[Level, Array, Array]
@@ -90,6 +90,12 @@ class Scenery:
         axes = (np.arange(self._rng.integers(stride), length, stride) for length in level.shape)
         rows, columns = np.meshgrid(*axes, indexing="ij")
         return level, rows.ravel(), columns.ravel()
+
+
+def with_mirrored(windows: Array) -> Array:
+    """(n, 339) equalised windows, and then their mirror images, which need no mining."""
+    places = MASK.cumsum().reshape(MASK.shape) - 1
+    return np.concatenate([windows, windows[:, places[:, ::-1][MASK]]])
 
 
 def _faceless(windows: _Windows, boxes: Array) -> Array:

@@ -25,6 +25,8 @@ from facecue_common.targets import Targets
 
 #: In a cube, a window that the FLD rejects, or that leaves the picture, has this margin.
 _LOWEST_MARGIN = -3
+#: The thesis's overlap count, for a model that names none.
+_HITS = 18
 
 
 class ThesisProfile(Profile):
@@ -33,7 +35,8 @@ class ThesisProfile(Profile):
         # The SVM decides where the FLD's output is from -ta to tb; by default the model says.
         "ta": Option(math.nan),
         "tb": Option(math.nan),
-        "hits": Option(18, 1, CUBE),
+        # Likewise the model says how many windows must agree, since its score is calibrated so.
+        "hits": Option(math.nan, 1, CUBE),
         "reach": Option(PLAN.reach, 0, 1000),
         "reach_share": Option(PLAN.reach_share, 0, 10),
         "stride": Option(PLAN.stride, 1, 8),
@@ -45,6 +48,9 @@ class ThesisProfile(Profile):
         classifier = WindowClassifier.from_parts(model.parts)
         self._classifier = classifier.with_band(*band_of(self.options, classifier.band))
         self._score = Linear.from_part(model.parts["score"])
+        self._hits = self.options["hits"]
+        if math.isnan(self._hits):
+            self._hits = float(model.parts["score"].settings.get("hits", _HITS))
         self._plan = replace(
             PLAN,
             sizes=sizes_for(settings.min_face, settings.max_face),
@@ -63,7 +69,7 @@ class ThesisProfile(Profile):
         for targets in batches:
             scan.add(targets)
         found = [
-            (face_boxes(centres, np.full(len(centres), size)), agreed(cubes, self.options["hits"]))
+            (face_boxes(centres, np.full(len(centres), size)), agreed(cubes, self._hits))
             for centres, size, cubes in scan.cubes()
         ]
         if not found:
