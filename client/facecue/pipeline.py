@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import tee
 from pathlib import Path
 
 from facecue.face import VIEWS, Face, landmarks_and_roll, view_of
@@ -121,27 +120,15 @@ class Pipeline:
         return detections
 
     def classify_together(
-        self, pictures: Sequence[Pyramid], stream: Stream, stats: Stats
-    ) -> list[tuple[Detections, Targets]]:
-        """Decide on the oldest unanswered frames of a stream, and give their targets too."""
-        if len(pictures) == 1:
-            batches, noted = tee(stream.receive())
-            return [(self.classify(pictures[0], batches, stats), Targets.join(list(noted)))]
-        start = time.perf_counter()
-        targets = [Targets.join(list(stream.receive())) for _ in pictures]
-        stats.attention_seconds += time.perf_counter() - start
-        return self.classify_answered(pictures, targets, stats)
-
-    def classify_answered(
         self, pictures: Sequence[Pyramid], targets: Sequence[Targets], stats: Stats
-    ) -> list[tuple[Detections, Targets]]:
-        """The same, for frames whose targets have all come."""
+    ) -> list[Detections]:
+        """The same, for several frames whose targets have all come."""
         start = time.perf_counter()
         found = self.profile.find_together(pictures, targets, stats)
         stats.classifier_seconds += time.perf_counter() - start
         stats.targets += sum(map(len, targets))
         stats.frames += len(pictures)
-        return list(zip(found, targets, strict=True))
+        return found
 
     def faces(self, picture: Pyramid | Size, found: Detections) -> list[Face]:
         """The detections that pass the threshold and the size limits, as users see them."""

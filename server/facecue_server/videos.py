@@ -11,7 +11,6 @@ from facecue_common.errors import InputError
 from facecue_common.frames import Frame, Look, Size
 from facecue_common.media.footage import VideoFrame
 from facecue_common.media.relaying import RelayedDecoder
-from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
 from facecue_common.v1 import attention_pb2 as pb
 from facecue_server.attention.base import Attention
@@ -112,7 +111,7 @@ class RelayedVideo:
             self._frames.popleft()
 
     def _look(self, decoded: VideoFrame, look: Look) -> pb.SourceFrame:
-        picture, attention = Pyramid(decoded.shown), self._attention
+        picture, attention = decoded.pyramid, self._attention
         size = Size(picture.width, picture.height)
         key, feedback = look.at(size, self._size)
         self._size, self.pixels = size, size.width * size.height

@@ -64,7 +64,7 @@ def images_of(path):
 @pytest.mark.parametrize(("params", "delay"), [("keyint=12", 0), (OPEN_GOP, 2)])
 def test_each_packet_gives_an_embedded_runs_frame(linked, detector, clip, tmp_path, params, delay):
     (relay, search), path = linked, coded(tmp_path / "a.ts", clip[:30], params=params)
-    results = [result for frame in played(path) for result in search.push_frame(frame)]
+    results = [result for frame in played(path) for result in search.push(frame, frame)]
     assert [result.faces for result in results] == list(detector.track(path))[: 30 - delay]
     assert len(relay.sent) < picture_data(path) + 6000
     # Pixels come on demand, in any order.
@@ -75,7 +75,7 @@ def test_each_packet_gives_an_embedded_runs_frame(linked, detector, clip, tmp_pa
 
 def test_a_search_that_falls_behind_skips_to_a_key_frame(linked, clip, tmp_path, pixel_frames):
     (relay, search), path = linked, coded(tmp_path / "a.ts", clip[:63], params="keyint=10")
-    found = [search.push_frame(frame) for frame in islice(played(path), 0, None, 31)]
+    found = [search.push(frame, frame) for frame in islice(played(path), 0, None, 31)]
     assert all(result.faces for [result] in found) and not pixel_frames
     assert len(relay.sent) < picture_data(path) / 1.7
 
@@ -90,7 +90,7 @@ def test_a_slow_link_gets_single_frames_for_a_while(
         monkeypatch.setattr(live, "_SLOW_SECONDS", -1 if number == 4 else math.inf)
         now[0] += 1
         if number % 2 == 0:
-            [result] = search.push_frame(frame)
+            [result] = search.push(frame, frame)
             assert result.faces
     assert [frame.encoding for frame in pixel_frames] == [pb.ENCODING_H264] * 2
 
@@ -105,7 +105,7 @@ def test_after_a_break_old_packets_are_not_sent_again(
         frame.packet.arrived = number
         if number == 10:
             relay.cut()
-        searched += [number for result in search.push_frame(frame) if result.faces]
+        searched += [number for result in search.push(frame, frame) if result.faces]
     assert searched[:10] == list(range(10)) and 10 not in searched
     assert searched[-6:] == list(range(18, 24))
     assert len(pixel_frames) == len([number for number in searched if 10 < number < 20])
@@ -116,7 +116,7 @@ def test_few_packets_are_kept_where_key_frames_are_far_apart(linked, clip, tmp_p
     monkeypatch.setattr(history, "_FEW", 4)
     path = coded(tmp_path / "a.ts", clip[:30], params="keyint=infinite")
     for frame in played(path):
-        assert linked[1].push_frame(frame)
+        assert linked[1].push(frame, frame)
     packet, kept = frame.packet, 0
     while packet := packet.before:
         kept += 1
@@ -143,7 +143,7 @@ def test_an_rtsp_camera_is_decoded_by_the_server(linked, tmp_path, pixel_frames,
         LiveSource(rtsp.url, sound=recorded, relayed=True) as source,
     ):
         frames = (frame for frame in source if not isinstance(frame, Outage))
-        results = list(islice((r for frame in frames for r in linked[1].push_frame(frame)), 30))
+        results = list(islice((r for frame in frames for r in linked[1].push(frame, frame)), 30))
     assert all(overlap(r.faces[0].box, face_at(100, 30)) > 0.5 for r in results)
     assert len({number_in(r.tag.image) - r.tag.number for r in results}) == 1
     assert not pixel_frames and any(r.tag.sound for r in results) == recorded

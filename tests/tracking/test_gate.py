@@ -9,7 +9,7 @@ from facecue_common.model_files import SHIPPED, load_model
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import NO_TARGETS, Targets
 from facecue_server.attention.base import Resources
-from facecue_server.attention.changes import Changes
+from facecue_server.attention.changes import Changes, comparisons
 from facecue_server.attention.gated import GatedAttention
 
 RESOURCES = Resources((load_model(SHIPPED / "fast").parts["attention"],), 1)
@@ -31,6 +31,10 @@ class Gate(GatedAttention):
         return Targets.join(list(self.attend(frame)))
 
 
+def compared(image):
+    return next(comparisons(Pyramid(image), [0]))
+
+
 def fed_back(box):
     return Targets.at(box[None, :2] + box[2:] / 2, 0, np.sqrt(box[2] * box[3]))
 
@@ -39,15 +43,16 @@ def points_at(targets, box):
     return bool((np.abs(targets.centres - box[:2] - box[2:] / 2).max(axis=1) < box[2] / 4).any())
 
 
-def test_noise_and_compression_cause_no_looks(stage):
-    rng, still = np.random.default_rng(0), stage.frame((100, 80, 0.8))
+@pytest.mark.parametrize("size", [(400, 300), (960, 540)])
+def test_noise_and_compression_cause_no_looks(stage, size):
+    rng, still = np.random.default_rng(0), cv2.resize(stage.frame((100, 80, 0.8)), size)
     clean, noisy = Gate(), Gate()
     for _ in range(30):
         grainy = (still + rng.normal(0, 8, still.shape)).clip(0, 255).astype(np.uint8)
         coded = cv2.imencode(".jpg", grainy, [cv2.IMWRITE_JPEG_QUALITY, 50])[1]
         clean.show(still)
         noisy.show(cv2.imdecode(coded, cv2.IMREAD_COLOR))
-    assert noisy.pixels == clean.pixels < 2 * 400 * 300
+    assert noisy.pixels == clean.pixels < 2 * size[0] * size[1]
 
 
 def test_feedback_decides_which_targets_are_repeated(stage):
@@ -100,25 +105,26 @@ def test_any_sizes_and_feedback_give_sound_targets(astronaut, sizes, rows, min_f
             assert (targets.sizes > 0).all()
 
 
+@pytest.mark.parametrize("width", [800, 1283])
 @pytest.mark.parametrize("count", [1, 5, 200])
-def test_changes_are_covered_and_then_forgotten(count):
-    before = np.zeros((600, 800, 3), np.uint8)
-    after, covered = before.copy(), np.zeros((600, 800), bool)
+def test_changes_are_covered_and_then_forgotten(count, width):
+    before = np.zeros((600, width, 3), np.uint8)
+    after, covered = before.copy(), np.zeros((600, width), bool)
     corners = np.random.default_rng(count).integers(0, (784, 584), (count, 2))
     for x, y in corners:
         after[y : y + 16, x : x + 16] = 200
-    changes = Changes(Pyramid(before), 0, 20)
-    for _, left, top, right, bottom in changes.take(Pyramid(after), 20):
+    changes = Changes(compared(before), 0, 20)
+    for _, left, top, right, bottom in changes.take(compared(after), 20):
         covered[top:bottom, left:right] = True
     assert covered[corners[:, 1] + 8, corners[:, 0] + 8].all()
     assert count > 5 or covered.mean() < 0.05 * count
-    assert changes.take(Pyramid(after), 20) == []
+    assert changes.take(compared(after), 20) == []
 
 
 def test_a_faint_change_counts_only_where_all_has_been_quiet():
     dark, faint, bright = (np.full((160, 160, 3), level, np.uint8) for level in (0, 12, 200))
-    quiet, busy = Changes(Pyramid(dark), 0, 20), Changes(Pyramid(dark), 0, 20)
+    quiet, busy = Changes(compared(dark), 0, 20), Changes(compared(dark), 0, 20)
     for image in (bright, dark):
-        assert busy.take(Pyramid(image), 20)
-    assert quiet.take(Pyramid(faint), 20)
-    assert not busy.take(Pyramid(faint), 20)
+        assert busy.take(compared(image), 20)
+    assert quiet.take(compared(faint), 20)
+    assert not busy.take(compared(faint), 20)

@@ -121,11 +121,6 @@ class Stream(ABC):
         """
         return None
 
-    @property
-    def ready(self) -> int:
-        """How many of the unanswered frames can be answered without waiting for one another."""
-        return 1
-
     def receive(self) -> Iterator[Targets]:
         """The targets of the oldest unanswered frame, in the picture's own pixels, as they come.
 
@@ -136,6 +131,10 @@ class Stream(ABC):
         """
         for targets in self._receive():
             yield targets.scaled(2**self.needs.octave)
+
+    def receive_whole(self) -> list[Targets]:
+        """All that `receive` gives for the oldest frame, and for any that are answered with it."""
+        return [Targets.join(list(self.receive()))]
 
     @abstractmethod
     def _send(self, frame: Frame) -> None: ...

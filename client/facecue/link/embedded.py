@@ -19,11 +19,6 @@ class EmbeddedStream(Stream):
     def __init__(self, attention: Attention) -> None:
         self.attention, self.needs = attention, attention.needs
         self.frames: deque[Frame] = deque()
-        self._answers: deque[Targets] = deque()
-
-    @property
-    def ready(self) -> int:
-        return len(self._answers) or len(self.frames)
 
     def saliency_map(self, pictures: Sequence[Pyramid]) -> tuple[Array, Targets]:
         """The map and the targets of the last picture, after attention has seen the others."""
@@ -34,21 +29,23 @@ class EmbeddedStream(Stream):
             targets = Targets.join(list(self.receive()))
         return saliency, targets
 
+    def receive_whole(self) -> list[Targets]:
+        frames, self.frames = self.frames, deque()
+        return [targets.scaled(2**self.needs.octave) for targets in self._answers(frames)]
+
     def _send(self, frame: Frame) -> None:
         self.frames.append(frame)
 
     def _receive(self) -> Iterator[Targets]:
+        return filter(None, self._answers([self.frames.popleft()]))
+
+    def _answers(self, frames: Sequence[Frame]) -> list[Targets]:
         # On one thread nothing overlaps, so the networks are best served by few large calls.
-        if not self._answers:
-            frames, self.frames = self.frames, deque()
-            found = iter(self.attention.attend_together([f for f in frames if f.width * f.height]))
-            self._answers += [next(found) if f.width * f.height else NO_TARGETS for f in frames]
-        if targets := self._answers.popleft():
-            yield targets
+        found = iter(self.attention.attend_together([f for f in frames if f.width * f.height]))
+        return [next(found) if f.width * f.height else NO_TARGETS for f in frames]
 
     def close(self) -> None:
         self.frames.clear()
-        self._answers.clear()
 
 
 class EmbeddedLink:

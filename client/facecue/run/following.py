@@ -34,7 +34,7 @@ class Follower:
         self.searched = 0
 
     def push(self, frame: VideoFrame) -> Iterator[Report]:
-        return self.pass_on(self.search.push_frame(frame))
+        return self.pass_on(self.search.push(frame, frame))
 
     def end_tracks(self) -> Iterator[Event]:
         return self._announce(self._log.end(self.search.end_tracks()))

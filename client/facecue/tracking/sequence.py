@@ -5,13 +5,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from facecue.face import Face
 from facecue.inputs import as_image
-from facecue.link.base import Answer, FileRelay, PacketFile, StaleFramesError
+from facecue.link.base import FileRelay, PacketFile, StaleFramesError
 from facecue.pipeline import Pipeline
 from facecue.profiles.base import Detections
 from facecue.stats import Stats
@@ -36,6 +36,7 @@ _TOGETHER = FEEDBACK_LAG // 2
 _NO_SIZE = Size(0, 0)
 
 Tag = TypeVar("Tag")
+Answered = TypeVar("Answered")
 
 
 @dataclass(slots=True)
@@ -51,6 +52,12 @@ class TrackedFrame(Generic[Tag]):
     ended: list[int]
 
 
+class _Sent(NamedTuple, Generic[Tag]):
+    picture: Pyramid
+    size: Size
+    tag: Tag
+
+
 class VideoSearch(Generic[Tag]):
     """One source's stream to attention, and its tracks. For one thread at a time.
 
@@ -64,7 +71,7 @@ class VideoSearch(Generic[Tag]):
         self._stream = pipeline.open(video=True, live=live)
         self._ahead = 0 if live else FEEDBACK_LAG - 1
         self._tracker = Tracker(least_new=_least_new(pipeline))
-        self._in_flight: deque[tuple[Pyramid, Tag]] = deque()
+        self._in_flight: deque[_Sent[Tag]] = deque()
         #: For each of the next frames: the faces of an earlier one, and that frame's size.
         self._feedback = deque([(NO_TARGETS, _NO_SIZE)] * FEEDBACK_LAG)
         #: Frames since the search began afresh, and the sizes of the last sent and last answered.
@@ -72,46 +79,25 @@ class VideoSearch(Generic[Tag]):
         #: Whether the latest live frame got no result because the server is lost.
         self.lost = False
 
-    def push(self, image: Image, tag: Tag) -> list[TrackedFrame[Tag]]:
+    def push(self, frame: "Image | VideoFrame", tag: Tag) -> list[TrackedFrame[Tag]]:
         """Take the next frame, and give the results that are due, oldest first.
 
-        The image must stay as it is until its result has been given. A live frame whose server
-        was lost gets no result: by the time the server is back, it is stale.
+        An image must stay as it is until its result has been given. For a `VideoFrame`, see
+        `as_stored`. A live frame whose server was lost gets no result: by the time the server is
+        back, it is stale.
         """
-        picture = Pyramid(image)
+        if isinstance(frame, np.ndarray):
+            picture = Pyramid(frame)
+        elif (results := self._relay_newest(frame, tag)) is not None:
+            return results
+        else:
+            picture = frame.pyramid
         size = Size(picture.width, picture.height)
         self._stream.send(picture, *self._look().at(size, self._size))
         self._size = size
         self._note_sent()
-        self._in_flight.append((picture, tag))
+        self._in_flight.append(_Sent(picture, size, tag))
         return self._finish(self._ahead)
-
-    def push_frame(
-        self: "VideoSearch[VideoFrame]", frame: "VideoFrame"
-    ) -> list[TrackedFrame["VideoFrame"]]:
-        """`push`, for a frame that may be left to the server to decode. See `as_stored`."""
-        if not frame.packet:
-            return self.push(frame.shown, frame)
-        from facecue_common.media.history import NoPictureError
-        from facecue_common.media.relaying import complete
-
-        try:
-            start = time.perf_counter()
-            answers = self._stream.relay_newest(frame.packet, self._look())
-            self._stats.attention_seconds += time.perf_counter() - start
-            if answers is None:
-                return self.push(frame.shown, frame)
-            self.lost = False
-            if not answers:
-                return []
-            results = self._answered([complete(frame, answers[0].frame)], answers)
-            self._note_sent()
-            return results
-        except StaleFramesError:
-            self._drop_stale()
-        except NoPictureError:
-            pass
-        return []
 
     def relay(self, file: PacketFile) -> FileRelay | None:
         """None unless a server will decode the file. This takes the place of any pushing."""
@@ -132,12 +118,11 @@ class VideoSearch(Generic[Tag]):
                     self._note_sent()
                 relay.ask(looks)
             yield from results
-            start = time.perf_counter()
-            answers = relay.answers()
-            self._stats.attention_seconds += time.perf_counter() - start
-            if not answers:
+            if not (answers := self._awaited(relay.answers)):
                 return
-            results = self._answered([frame_for(answer.frame) for answer in answers], answers)
+            frames = [frame_for(answer.frame) for answer in answers]
+            sent = [self._decoded_elsewhere(frame, frame) for frame in frames]
+            results = self._results(sent, [answer.targets for answer in answers])
 
     def flush(self) -> list[TrackedFrame[Tag]]:
         """The results of the frames still in flight."""
@@ -171,41 +156,61 @@ class VideoSearch(Generic[Tag]):
         self._feedback = deque([(NO_TARGETS, _NO_SIZE)] * FEEDBACK_LAG)
         self._sent, self.lost = 0, True
 
+    def _awaited(self, answer: Callable[[], Answered]) -> Answered:
+        start = time.perf_counter()
+        answered = answer()
+        self._stats.attention_seconds += time.perf_counter() - start
+        return answered
+
+    def _relay_newest(self, frame: "VideoFrame", tag: Tag) -> list[TrackedFrame[Tag]] | None:
+        """None unless a server decodes this live frame."""
+        if not (packet := frame.packet):
+            return None
+        from facecue_common.media.history import NoPictureError
+        from facecue_common.media.relaying import complete
+
+        try:
+            answers = self._awaited(lambda: self._stream.relay_newest(packet, self._look()))
+            if answers is None:
+                return None
+            self.lost = False
+            for described, targets in answers:
+                sent = self._decoded_elsewhere(complete(frame, described), tag)
+                self._note_sent()
+                return self._results([sent], [targets])
+        except StaleFramesError:
+            self._drop_stale()
+        except NoPictureError:
+            pass
+        return []
+
+    def _decoded_elsewhere(self, frame: "VideoFrame", tag: Tag) -> _Sent[Tag]:
+        picture = frame.pyramid if self.pipeline.needs_pixels else NO_PIXELS
+        return _Sent(picture, Size(*frame.shown_size), tag)
+
     def _finish(self, leave: int) -> list[TrackedFrame[Tag]]:
         results = []
         try:
             while len(self._in_flight) > leave:
-                frames = [self._in_flight.popleft() for _ in range(self._stream.ready)]
-                pictures = [picture for picture, _ in frames]
-                answers = self.pipeline.classify_together(pictures, self._stream, self._stats)
-                results += [
-                    self._result(Size(picture.width, picture.height), tag, *own)
-                    for (picture, tag), own in zip(frames, answers, strict=True)
-                ]
+                targets = self._awaited(self._stream.receive_whole)
+                results += self._results([self._in_flight.popleft() for _ in targets], targets)
                 self.lost = False
         except StaleFramesError:
             self._drop_stale()
         return results
 
-    def _answered(
-        self: "VideoSearch[VideoFrame]", frames: list["VideoFrame"], answers: list[Answer]
-    ) -> list[TrackedFrame["VideoFrame"]]:
-        needed = self.pipeline.needs_pixels
-        pictures = [Pyramid(frame.shown) if needed else NO_PIXELS for frame in frames]
-        targets = [answer.targets for answer in answers]
-        found = self.pipeline.classify_answered(pictures, targets, self._stats)
-        return [
-            self._result(Size(*frame.shown_size), frame, *own)
-            for frame, own in zip(frames, found, strict=True)
-        ]
-
-    def _result(self, size: Size, tag: Tag, found: Detections, own: Targets) -> TrackedFrame[Tag]:
-        self._feedback.append((_feedback(found), size))
-        # Places in frames of another size say nothing about this one.
-        ended = self._tracker.end_all() if size != self._tracked_size else []
-        self._tracked_size = size
-        faces = self._tracker.update(self.pipeline.faces(size, found))
-        return TrackedFrame(tag, faces, own, ended + self._tracker.ended)
+    def _results(self, sent: list[_Sent[Tag]], targets: list[Targets]) -> list[TrackedFrame[Tag]]:
+        """Every frame ends here, however it reached attention."""
+        pipeline, tracker, results = self.pipeline, self._tracker, []
+        detections = pipeline.classify_together([s.picture for s in sent], targets, self._stats)
+        for (_, size, tag), own, found in zip(sent, targets, detections, strict=True):
+            self._feedback.append((_feedback(found), size))
+            # Places in frames of another size say nothing about this one.
+            ended = tracker.end_all() if size != self._tracked_size else []
+            self._tracked_size = size
+            faces = tracker.update(pipeline.faces(size, found))
+            results.append(TrackedFrame(tag, faces, own, ended + tracker.ended))
+        return results
 
 
 def as_stored(tracked: TrackedFrame["VideoFrame"]) -> TrackedFrame["VideoFrame"]:

@@ -180,13 +180,13 @@ def _promised(container: InputContainer, decoder: Decoder, end: float) -> float 
 
 
 def _ahead(frames: Iterator[VideoFrame]) -> Generator[VideoFrame, None, None]:
-    """The same frames, decoded and converted on another thread while the caller works."""
+    """The same frames, decoded on another thread while the caller works."""
     ready: deque[VideoFrame] = deque()
 
     def read(count: int) -> int:
         pixels = 0
         for frame in islice(frames, count):
-            pixels = frame.shown.size // 3
+            pixels = frame.picture.width * frame.picture.height
             ready.append(frame)
         return pixels and min(_BUNCH // pixels + 1, 32)
 

@@ -67,7 +67,7 @@ def pushed(
             raise
         if frame is None:
             break
-        yield from search.push_frame(frame)
+        yield from search.push(frame, frame)
     yield from search.flush()
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import av
 import cv2
@@ -14,6 +14,7 @@ from av.video.reformatter import ColorRange, VideoReformatter
 
 from facecue_common.arrays import Image
 from facecue_common.errors import InputError
+from facecue_common.pyramid import Pyramid
 
 if TYPE_CHECKING:
     from facecue_common.media.history import HeldPacket
@@ -25,6 +26,9 @@ _NEAREST, _UNTAGGED = {10: 9, 14: 9}, 2
 _BGR_FROM_YCGCO = np.array([[1, -1, -1], [1, 1, 0], [1, -1, 1]])
 #: Pixels this near to square are searched as they are.
 _NEARLY_SQUARE = 1.03
+#: FFmpeg converts these formats pixel by pixel, and alike in any part cut at multiples of this many
+#: columns. For each, the format that has a row of colours for every row.
+_CUT_COLUMNS, _CUTTABLE = 16, {"yuv420p": "yuv422p", "yuvj420p": "yuvj422p"}
 
 
 class SoundTrack(NamedTuple):
@@ -75,16 +79,18 @@ class Footage:
         return size[::-1] if self.transposed else size
 
     def upright(self, picture: av.VideoFrame) -> Image:
+        image = np.ascontiguousarray(self.bgr(picture)[self._kept(picture.width, picture.height)])
+        image = cv2.transpose(image) if self.transposed else image
+        return image if self.flip is None else cv2.flip(image, self.flip)
+
+    def bgr(self, picture: av.VideoFrame) -> Image:
         try:
             with self._converting:
-                whole = self._bgr(picture)
+                return self._bgr(picture)
         except (av.FFmpegError, ValueError) as error:
             if isinstance(error, MemoryError):
                 raise
             raise InputError(f"its {picture.format.name} pixels can't be converted") from error
-        image = np.ascontiguousarray(whole[self._kept(picture.width, picture.height)])
-        image = cv2.transpose(image) if self.transposed else image
-        return image if self.flip is None else cv2.flip(image, self.flip)
 
     def _kept(self, width: int, height: int) -> tuple[slice, slice]:
         top, bottom, left, right = self.crop
@@ -185,9 +191,60 @@ class VideoFrame:
         return self._shown
 
     @property
+    def pyramid(self) -> Pyramid:
+        """Of `shown`. For most video, only the parts that are looked at get converted."""
+        picture, footage = self.picture, self.footage
+        if (
+            self._image is None
+            and picture.format.name in _CUTTABLE
+            and not (picture.width % _CUT_COLUMNS or picture.height % 2)
+            and not (footage.transposed or footage.flip is not None)
+            and (picture.width, picture.height) == self.size == self.shown_size
+            and picture.colorspace != _YCGCO
+        ):
+            return Pyramid(_Planes(self))
+        return Pyramid(self.shown)
+
+    @property
     def utc(self) -> str | None:
         """When a live frame came, in ISO 8601."""
         if self.arrived is None:
             return None
         moment = datetime.fromtimestamp(self.arrived, UTC)
         return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+class _Planes:
+    """The `PixelSource` of a frame that is shown as it is stored."""
+
+    def __init__(self, frame: VideoFrame) -> None:
+        self._frame, picture = frame, frame.picture
+        self.shape = picture.height, picture.width, 3
+        self._format = picture.format.name
+        self._planes = [
+            np.frombuffer(cast(bytes, p), np.uint8).reshape(p.height, -1) for p in picture.planes
+        ]
+
+    def __getitem__(self, part: tuple[slice, slice], /) -> Image:
+        frame, (luma, *colours) = self._frame, self._planes
+        if frame._image is not None or part == (slice(None), slice(None)):
+            return frame.image[part]
+        top, bottom, step = part[0].indices(self.shape[0])
+        left, right, _ = part[1].indices(self.shape[1])
+        start, end = left - left % _CUT_COLUMNS, right + -right % _CUT_COLUMNS
+        count, format_ = len(range(top, bottom, step)), self._format
+        # FFmpeg converts rows in pairs, and an odd number of them in another way.
+        if step == 1:
+            first, last = top - top % 2, bottom + bottom % 2
+            rows, colour_rows = slice(first, last), slice(first // 2, last // 2)
+        elif count % 2:
+            last = top + (count - 1) * step
+            pairs = [self[top:last:step, left:right]] if count > 1 else []
+            return np.vstack([*pairs, self[last : last + 1, left:right]])
+        else:
+            first, format_ = top, _CUTTABLE[format_]
+            rows, colour_rows = part[0], slice(top // 2, (top + count * step) // 2, step // 2)
+        planes = luma[rows, start:end], *(c[colour_rows, start // 2 : end // 2] for c in colours)
+        cut, whole = av.VideoFrame.from_dlpack(planes, format=format_), frame.picture
+        cut.colorspace, cut.color_range = whole.colorspace, whole.color_range
+        return frame.footage.bgr(cut)[top - first :, left - start : right - start][:count]

@@ -1,7 +1,7 @@
 """Where a video has changed since attention last looked there."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
 import cv2
@@ -16,6 +16,8 @@ from facecue_server.attention.learned import Region
 #: An octave is compared at this many halvings more, which averages away noise and coding errors.
 _HALVINGS = 2
 _SHRINK = 2**_HALVINGS
+#: In a frame of this many pixels, a quarter of them stand for all.
+_SAMPLED_FROM = 500_000
 #: Differences are averaged over a square that fits inside the octave's smallest face.
 _SQUARE = (4, 4)
 #: A place's bar tends to this share of the level plus this many times its usual difference, going
@@ -30,6 +32,15 @@ _WORTH_SPLITTING, _MOST_PATCHES = 3 * _REGION_COST, 48
 _Patch: TypeAlias = tuple[int, int, int, int]
 
 
+def comparisons(pyramid: Pyramid, octaves: Sequence[int]) -> Iterator[Image]:
+    """For each of these octaves, finest first, the small picture by which it is compared."""
+    if pyramid.width * pyramid.height < _SAMPLED_FROM or octaves[0] < 0:
+        return (pyramid.octave(octave + _HALVINGS) for octave in octaves)
+    width, height = pyramid.width // _SHRINK, pyramid.height // _SHRINK
+    rows = pyramid.pixels[: height * _SHRINK : _SHRINK // 2, : width * _SHRINK]
+    return map(Pyramid(cv2.resize(rows, (width, height))).octave, octaves)
+
+
 class Changes:
     """One octave as it was when each part of it was last looked at.
 
@@ -37,23 +48,22 @@ class Changes:
     """
 
     def __init__(
-        self, pyramid: Pyramid, octave: int, level: float, ignore: Sequence[Polygon] = ()
+        self, comparison: Image, octave: int, level: float, ignore: Sequence[Polygon] = ()
     ) -> None:
         self._octave = octave
-        self._seen = pyramid.octave(octave + _HALVINGS).copy()
+        self._seen = comparison.copy()
         #: The difference that each place must exceed.
         self._bar: Array = np.full(self._seen.shape[:2], _QUIET * level, np.uint8)
         self._ignored = touched(ignore, self._seen) if ignore else None
 
     def take(
-        self, pyramid: Pyramid, level: float, band: tuple[float, float] | None = None
+        self, now: Image, level: float, band: tuple[float, float] | None = None
     ) -> list[Region]:
-        """Regions that hold what has changed. They count as seen now.
+        """Regions in which a comparison has changed. They count as seen now.
 
         A difference of `level` is a change anywhere, and less is one where all has been quiet.
         A `band`, from one share of the height to another, is taken whether it changed or not.
         """
-        now = pyramid.octave(self._octave + _HALVINGS)
         difference = cv2.cvtColor(cv2.absdiff(now, self._seen), cv2.COLOR_BGR2GRAY)
         if self._ignored is not None:
             difference[self._ignored] = 0

@@ -14,7 +14,7 @@ from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
 from facecue_server.attention.anchors import CELL
 from facecue_server.attention.base import Resources
-from facecue_server.attention.changes import Changes, touched
+from facecue_server.attention.changes import Changes, comparisons, touched
 from facecue_server.attention.learned import HALO, Answer, LearnedAttention, Region, distinct, tiles
 from facecue_server.attention.watches import Watches, difference
 
@@ -49,7 +49,8 @@ class GatedAttention(LearnedAttention):
         self._size = (0, 0)
         self._octaves = range(0)
         self._tiles: dict[int, list[Region]] = {}
-        self._changes: list[Changes] = []
+        #: The octaves that a scan looks at, finest first.
+        self._changes: dict[int, Changes] = {}
         self._watches = Watches(self._lowest)
         #: The frame of the last scan, and the bands swept since the key frame.
         self._scanned = self._swept = 0
@@ -63,7 +64,8 @@ class GatedAttention(LearnedAttention):
         if not self._octaves:
             return
         pyramid, watches = frame.pyramid.in_colour(True), self._watches
-        glance = cv2.resize(pyramid.image, _GLANCE)
+        rows = pyramid.pixels[:: max(frame.height // (4 * _GLANCE[1]), 1) * 2, :]
+        glance = cv2.resize(rows, _GLANCE)
         if self._ignore and not self._unheeded.all():
             glance[self._unheeded] = glance[~self._unheeded].mean(axis=0)
         stir = 0 if fresh else difference(glance, self._glance)
@@ -127,10 +129,11 @@ class GatedAttention(LearnedAttention):
     def _look_everywhere(self, pyramid: Pyramid) -> None:
         self._start_scan()
         # Each octave covers two octaves of face sizes, so every other one will do from here on.
-        scanned = {self._octaves[0], *self._octaves[::-2]}
-        self._changes = [
-            Changes(pyramid, octave, self._level, self._ignore) for octave in sorted(scanned)
-        ]
+        scanned = sorted({self._octaves[0], *self._octaves[::-2]})
+        self._changes = {
+            octave: Changes(comparison, octave, self._level, self._ignore)
+            for octave, comparison in zip(scanned, comparisons(pyramid, scanned), strict=True)
+        }
         self._watches.doubt(pyramid)
         everything = [tile for parts in self._tiles.values() for tile in parts]
         self._look(pyramid, everything, HALO)
@@ -141,12 +144,13 @@ class GatedAttention(LearnedAttention):
         if self._watches.now >= (self._swept + 1) * _SWEEP_EVERY:
             index, self._swept = self._swept % _BANDS, self._swept + 1
             band = index / _BANDS, (index + 1) / _BANDS
-        regions = []
-        for changes in self._changes:
+        regions, compared = list[Region](), comparisons(pyramid, [*self._changes])
+        for changes, comparison in zip(self._changes.values(), compared, strict=True):
             # What changes a coarse octave changes the finer ones too.
-            if not (changed := changes.take(pyramid, self._level, band)):
+            if not (changed := changes.take(comparison, self._level, band)):
                 break
-            regions += changed
+            # The coarse ones first: if they need whole octaves, the finer are cut from those.
+            regions = changed + regions
         self._look(pyramid, self._within_tiles(regions), CELL)
 
     def _start_scan(self) -> None:

@@ -113,10 +113,10 @@ class LearnedAttention(Attention):
         octave, left, top, right, bottom = region
         x, y = max(left - halo, 0), max(top - halo, 0)
         if octave < 0:
-            part = pyramid.image[y // 2 : (bottom + halo) // 2, x // 2 : (right + halo) // 2]
+            part = pyramid.part(0, x // 2, y // 2, (right + halo) // 2, (bottom + halo) // 2)
             pixels = cv2.resize(part, None, fx=2, fy=2)
         else:
-            pixels = pyramid.octave(octave)[y : bottom + halo, x : right + halo]
+            pixels = pyramid.part(octave, x, y, right + halo, bottom + halo)
         rows = slice((top - y) // CELL, -((y - bottom) // CELL))
         cells = self._cells(pixels)[rows, (left - x) // CELL : -((x - right) // CELL)]
         levels = cells.reshape(-1, OUTPUTS)

@@ -183,4 +183,4 @@ def _patch(pyramid: Pyramid, spot: Spot) -> Image:
     left = min(max(int(x - size / 2), 0), pyramid.width - 1)
     top = min(max(int(y - size / 2), 0), pyramid.height - 1)
     side = int(size) + 1
-    return cv2.resize(pyramid.image[top : top + side, left : left + side], _PATCH)
+    return cv2.resize(pyramid.part(0, left, top, left + side, top + side), _PATCH)
