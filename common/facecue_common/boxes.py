@@ -74,9 +74,15 @@ def nested(
                     yield kept[min(rank, other_rank)], kept[max(rank, other_rank)]
 
 
-def merge(boxes: Array, scores: Array) -> Array:
+def merged(boxes: Sequence[Sequence[float]], scores: Sequence[float]) -> list[int]:
     """Indices, best first, of one box for each face."""
-    rows = boxes.tolist()
-    kept = suppress(rows, scores.tolist(), _OVERLAP)
-    covered = {worse for _, worse in nested(rows, kept, _NESTED)}
-    return np.array([index for index in kept if index not in covered], np.intp)
+    kept = suppress(boxes, scores, _OVERLAP)
+    if len(kept) < 2:
+        return kept
+    covered = {worse for _, worse in nested(boxes, kept, _NESTED)}
+    return [index for index in kept if index not in covered]
+
+
+def merge(boxes: Array, scores: Array) -> Array:
+    """`merged`, for arrays."""
+    return np.array(merged(boxes.tolist(), scores.tolist()), np.intp)

@@ -70,7 +70,7 @@ class InputNeeds:
     octave: int = 0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Frame:
     """One picture as attention gets it, already reduced to its `InputNeeds`."""
 

@@ -8,7 +8,7 @@ import numpy as np
 from facecue_common.arrays import Array
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, eq=False)
 class Targets:
     """A batch of targets: (n, 5) float32 rows of x, y, size, reach and saliency.
 

@@ -1,7 +1,7 @@
 """The window networks: a glance at every target, and a close look at those it can't rule out."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import TypeAlias
 
@@ -17,6 +17,8 @@ from facecue_common.targets import NO_TARGETS, Targets
 #: The x and y of a face's centre, its size, its roll in radians and a logit. A picture has so few
 #: that plain Python handles them faster than NumPy.
 Guess: TypeAlias = tuple[float, float, float, float, float]
+#: A `WindowNetwork`, or what stands in for one.
+Windows: TypeAlias = Callable[[Sequence[tuple[Pyramid, Guess]]], Array]
 
 #: Windows that go through a network at once: more would leave the cache.
 _BATCH_PIXELS = 100_000
@@ -58,14 +60,14 @@ class Glance:
     """Drops the guesses that are surely no face, and puts the rest on their faces, upright."""
 
     def __init__(self, part: Part, floor: float, threads: int | None) -> None:
-        self._network = WindowNetwork(part, threads)
+        self.network: Windows = WindowNetwork(part, threads)
         self._logits, self._offsets = part.levels()
         self._floor = floor
 
     def __call__(self, groups: Sequence[tuple[Pyramid, Sequence[Guess]]]) -> list[list[Guess]]:
         """For each group, the best guess at each of its faces."""
         every = [(picture, guess) for picture, guesses in groups for guess in guesses]
-        levels = iter(self._network(every).tolist() if every else ())
+        levels = iter(self.network(every).tolist() if every else ())
         return [self._corrected(guesses, levels) for _, guesses in groups]
 
     def _corrected(self, guesses: Sequence[Guess], levels: Iterator[list[int]]) -> list[Guess]:

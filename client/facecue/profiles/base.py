@@ -26,7 +26,7 @@ class SearchSettings:
     options: Mapping[str, float] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Detections:
     """A frame's n faces after merging, best first, before any threshold or clipping."""
 

@@ -1,6 +1,7 @@
 """Video frames, and what turns a decoder's pictures into those that a player shows."""
 
 import threading
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -27,8 +28,10 @@ _BGR_FROM_YCGCO = np.array([[1, -1, -1], [1, 1, 0], [1, -1, 1]])
 #: Pixels this near to square are searched as they are.
 _NEARLY_SQUARE = 1.03
 #: FFmpeg converts these formats pixel by pixel, and alike in any part cut at multiples of this many
-#: columns. For each, the format that has a row of colours for every row.
-_CUT_COLUMNS, _CUTTABLE = 16, {"yuv420p": "yuv422p", "yuvj420p": "yuvj422p"}
+#: pixels. For each, the format that has a row of colours for every row.
+_BLOCK, _CUTTABLE = 16, {"yuv420p": "yuv422p", "yuvj420p": "yuvj422p"}
+#: A part is converted with this many pixels around it, as the next one often lies there.
+_MARGIN = 16
 
 
 class SoundTrack(NamedTuple):
@@ -197,7 +200,7 @@ class VideoFrame:
         if (
             self._image is None
             and picture.format.name in _CUTTABLE
-            and not (picture.width % _CUT_COLUMNS or picture.height % 2)
+            and not (picture.width % _BLOCK or picture.height % 2)
             and not (footage.transposed or footage.flip is not None)
             and (picture.width, picture.height) == self.size == self.shown_size
             and picture.colorspace != _YCGCO
@@ -224,27 +227,40 @@ class _Planes:
         self._planes = [
             np.frombuffer(cast(bytes, p), np.uint8).reshape(p.height, -1) for p in picture.planes
         ]
+        #: The left, top and pixels of the latest parts converted.
+        self._blocks = deque[tuple[int, int, Image]](maxlen=32)
 
     def __getitem__(self, part: tuple[slice, slice], /) -> Image:
-        frame, (luma, *colours) = self._frame, self._planes
-        if frame._image is not None or part == (slice(None), slice(None)):
-            return frame.image[part]
+        if self._frame._image is not None or part == (slice(None), slice(None)):
+            return self._frame.image[part]
         top, bottom, step = part[0].indices(self.shape[0])
         left, right, _ = part[1].indices(self.shape[1])
-        start, end = left - left % _CUT_COLUMNS, right + -right % _CUT_COLUMNS
-        count, format_ = len(range(top, bottom, step)), self._format
-        # FFmpeg converts rows in pairs, and an odd number of them in another way.
-        if step == 1:
-            first, last = top - top % 2, bottom + bottom % 2
-            rows, colour_rows = slice(first, last), slice(first // 2, last // 2)
-        elif count % 2:
-            last = top + (count - 1) * step
-            pairs = [self[top:last:step, left:right]] if count > 1 else []
-            return np.vstack([*pairs, self[last : last + 1, left:right]])
+        if step > 1:
+            return self._rows(range(top, bottom, step))[:, left:right]
+        for x, y, block in self._blocks:
+            if x <= left and y <= top and right <= x + block.shape[1] and bottom <= y + len(block):
+                break
         else:
-            first, format_ = top, _CUTTABLE[format_]
-            rows, colour_rows = part[0], slice(top // 2, (top + count * step) // 2, step // 2)
-        planes = luma[rows, start:end], *(c[colour_rows, start // 2 : end // 2] for c in colours)
-        cut, whole = av.VideoFrame.from_dlpack(planes, format=format_), frame.picture
+            x, y = (max(edge - _MARGIN, 0) // _BLOCK * _BLOCK for edge in (left, top))
+            end = min(-(-(right + _MARGIN) // _BLOCK) * _BLOCK, self.shape[1])
+            last = min(-(-(bottom + _MARGIN) // _BLOCK) * _BLOCK, self.shape[0])
+            colours = slice(y // 2, last // 2), slice(x // 2, end // 2)
+            block = self._converted((slice(y, last), slice(x, end)), colours, self._format)
+            self._blocks.appendleft((x, y, block))
+        return block[top - y : bottom - y, left - x : right - x]
+
+    def _rows(self, rows: range) -> Image:
+        top, step, width = rows.start, rows.step, self.shape[1]
+        if len(rows) % 2:
+            # FFmpeg would convert an odd number of rows in another way.
+            last = self[rows[-1] : rows[-1] + 1, :]
+            return np.vstack([self._rows(rows[:-1]), last]) if rows[:-1] else last
+        colours = slice(top // 2, (top + len(rows) * step) // 2, step // 2), slice(width // 2)
+        luma = slice(top, rows.stop, step), slice(width)
+        return self._converted(luma, colours, _CUTTABLE[self._format])
+
+    def _converted(self, luma: tuple[slice, ...], colours: tuple[slice, ...], kind: str) -> Image:
+        (y, u, v), whole = self._planes, self._frame.picture
+        cut = av.VideoFrame.from_dlpack((y[luma], u[colours], v[colours]), format=kind)
         cut.colorspace, cut.color_range = whole.colorspace, whole.color_range
-        return frame.footage.bgr(cut)[top - first :, left - start : right - start][:count]
+        return self._frame.footage.bgr(cut)

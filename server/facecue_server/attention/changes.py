@@ -25,8 +25,8 @@ _SQUARE = (4, 4)
 _QUIET, _UNUSUAL, _HABIT = 0.35, 3, 0.3
 #: Looking at one more region costs as much as this many pixels of the comparison, halo included.
 _REGION_COST = 1200
-#: One region holds all the change if that takes fewer pixels than this, or it has more patches.
-_WORTH_SPLITTING, _MOST_PATCHES = 3 * _REGION_COST, 48
+#: A rectangle of fewer pixels than this is not worth cutting.
+_WORTH_CUTTING = 3 * _REGION_COST
 
 #: Left, top, right and bottom, in pixels of the comparison.
 _Patch: TypeAlias = tuple[int, int, int, int]
@@ -77,7 +77,9 @@ class Changes:
             changed[int(band[0] * len(changed)) : math.ceil(band[1] * len(changed))] = 1
         if self._ignored is not None:
             changed[self._ignored] = 0
-        return [self._region(patch, now) for patch in _patches(changed)]
+        if not (whole := _marked(changed, (0, 0, changed.shape[1], len(changed)))):
+            return []
+        return [self._region(patch, now) for patch in _patches(changed, whole)]
 
     def _region(self, patch: _Patch, now: Image) -> Region:
         """The cells that a patch touches and their neighbours, which count as seen now.
@@ -101,34 +103,26 @@ def touched(polygons: Sequence[Polygon], image: Image) -> Array:
     return cv2.resize(fine, (width, height), interpolation=cv2.INTER_AREA) > 0
 
 
-def _patches(changed: Image) -> list[_Patch]:
-    """Rectangles around a mask's marks, joined wherever one look costs less than two."""
-    x, y, width, height = cv2.boundingRect(changed)
-    whole = [(x, y, x + width, y + height)] if width else []
-    if width * height < _WORTH_SPLITTING:
-        return whole
-    outlines, _ = cv2.findContours(changed, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    if len(outlines) > _MOST_PATCHES:
-        return whole
-    patches: list[tuple[_Patch, int]] = []
-    for x, y, width, height in map(cv2.boundingRect, outlines):
-        patch = (x, y, x + width, y + height)
-        cost, index = _cost(patch), 0
-        while index < len(patches):
-            other, other_cost = patches[index]
-            both = (
-                min(patch[0], other[0]),
-                min(patch[1], other[1]),
-                max(patch[2], other[2]),
-                max(patch[3], other[3]),
-            )
-            if (joint_cost := _cost(both)) <= cost + other_cost:
-                del patches[index]
-                patch, cost, index = both, joint_cost, 0
-            else:
-                index += 1
-        patches.append((patch, cost))
-    return [patch for patch, _ in patches]
+def _patches(changed: Image, whole: _Patch) -> list[_Patch]:
+    """Rectangles around the marks within one, which is cut wherever two looks cost less."""
+    left, top, right, bottom = whole
+    if (right - left) * (bottom - top) < _WORTH_CUTTING:
+        return [whole]
+    ways = [[whole]]
+    for quarters in 1, 2, 3:
+        x, y = left + (right - left) * quarters // 4, top + (bottom - top) * quarters // 4
+        beside = (left, top, x, bottom), (x, top, right, bottom)
+        above = (left, top, right, y), (left, y, right, bottom)
+        ways += [[p for half in cut if (p := _marked(changed, half))] for cut in (beside, above)]
+    best = min(ways, key=lambda patches: sum(map(_cost, patches)))
+    return best if len(best) == 1 else [p for half in best for p in _patches(changed, half)]
+
+
+def _marked(changed: Image, within: _Patch) -> _Patch | None:
+    """The rectangle around a mask's marks there, if it has any."""
+    left, top, right, bottom = within
+    x, y, width, height = cv2.boundingRect(changed[top:bottom, left:right])
+    return (left + x, top + y, left + x + width, top + y + height) if width else None
 
 
 def _cost(patch: _Patch) -> int:

@@ -16,7 +16,8 @@ from facecue_server.attention.anchors import CELL
 from facecue_server.attention.base import Resources
 from facecue_server.attention.changes import Changes, comparisons, touched
 from facecue_server.attention.learned import HALO, Answer, LearnedAttention, Region, distinct, tiles
-from facecue_server.attention.watches import Watches, difference
+from facecue_server.attention.steady import difference
+from facecue_server.attention.watches import Watches
 
 #: Changes are looked at on every third frame, which bounds how late a new face is reported.
 _SCAN_EVERY = 3
@@ -28,10 +29,10 @@ _CHANGE, _LEAST_CHANGE, _MOST_CHANGE = 0.5, 4, 28
 #: one that differs by this share of the picture's contrast is a cut.
 _JOLT, _CUT = 3, 0.6
 #: A face is followed in the octave where its size is from this to twice this, by a look at this
-#: many cells each way.
-_FOLLOWED_SIZE, _FOLLOWED_CELLS = 26, 4
+#: many cells each way, and then at this many if it has slipped away.
+_FOLLOWED_SIZE, _FOLLOWED_CELLS, _SLIPPED_CELLS = 26, 4, 8
 #: The size of the thumbnail by which frames are compared.
-_GLANCE = (32, 24)
+_GLANCE = (24, 18)
 
 
 class GatedAttention(LearnedAttention):
@@ -76,12 +77,11 @@ class GatedAttention(LearnedAttention):
             watches.heed(faces)
         if fresh or stir > _CUT * self._contrast + _LEAST_CHANGE:
             self._look_everywhere(pyramid)
-        elif jolted or watches.now >= self._scanned + _SCAN_EVERY:
-            # First, because it places most of the targets that would have to be followed.
-            self._scan(pyramid)
+        else:
+            if jolted or watches.now >= self._scanned + _SCAN_EVERY:
+                # First, because it places most of the targets that would have to be followed.
+                self._scan(pyramid)
             self._follow(pyramid)
-        elif self._follow(pyramid):
-            self._scan(pyramid)
         if targets := watches.point():
             yield targets
 
@@ -106,24 +106,25 @@ class GatedAttention(LearnedAttention):
             if 0 <= x <= width and 0 <= y <= height and 1 <= size <= 2 * max(width, height)
         ]
 
-    def _follow(self, pyramid: Pyramid) -> bool:
-        """Move the targets whose pixels have changed. Return whether a likely face slipped away."""
-        lost = False
+    def _follow(self, pyramid: Pyramid) -> None:
+        """Move the targets whose pixels have changed, and look farther for those that slip away."""
+        slipped = []
         for watch in self._watches.active:
             if watch.holds(pyramid):
                 continue
-            answers = self.answers(pyramid, self._around(watch.spot), 0)
-            lost |= self._watches.follow(pyramid, watch, answers)
-        return lost
+            answers = self.answers(pyramid, self._around(spot := watch.spot, _FOLLOWED_CELLS), 0)
+            if self._watches.follow(pyramid, watch, answers):
+                slipped.append(self._around(spot, _SLIPPED_CELLS))
+        self._look(pyramid, slipped, 0)
 
-    def _around(self, spot: Spot) -> Region:
+    def _around(self, spot: Spot, cells: int) -> Region:
         """The cells nearest to a face's centre."""
         x, y, size = spot
         octave = math.floor(math.log2(size / _FOLLOWED_SIZE))
         octave = min(max(octave, self._octaves[-1]), self._octaves[0])
         zoom = 2.0**octave
-        left, right = _cells_around(x / zoom, int(self._size[0] / zoom))
-        top, bottom = _cells_around(y / zoom, int(self._size[1] / zoom))
+        left, right = _cells_around(x / zoom, int(self._size[0] / zoom), cells)
+        top, bottom = _cells_around(y / zoom, int(self._size[1] / zoom), cells)
         return Region(octave, left, top, right, bottom)
 
     def _look_everywhere(self, pyramid: Pyramid) -> None:
@@ -171,7 +172,7 @@ class GatedAttention(LearnedAttention):
             self._watches.offer(pyramid, distinct(found))
 
 
-def _cells_around(centre: float, length: int) -> tuple[int, int]:
+def _cells_around(centre: float, length: int, cells: int) -> tuple[int, int]:
     """The start and end of a run of cells, along a side of that `length`."""
-    start = round(min(max(centre, 0), length - 1) / CELL - _FOLLOWED_CELLS / 2) * CELL
-    return max(start, 0), min(start + _FOLLOWED_CELLS * CELL, length)
+    start = round(min(max(centre, 0), length - 1) / CELL - cells / 2) * CELL
+    return max(start, 0), min(start + cells * CELL, length)

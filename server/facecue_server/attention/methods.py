@@ -45,4 +45,7 @@ def open_attention(request: AttentionRequest, resources: Resources) -> Attention
         attention = method(request, resources)
     if request.ignore:
         attention = IgnoringAttention(attention, request.ignore)
-    return DescribedAttention(attention, request, resources) if request.look else attention
+    if not request.look:
+        return attention
+    gated = request.video and request.method in _IN_VIDEO
+    return DescribedAttention(attention, request, resources, gated)

@@ -4,14 +4,13 @@ import math
 from collections import deque
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
-from facecue_common.arrays import Image
 from facecue_common.following import FEEDBACK_LAG, Spot, pair_up
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
 from facecue_server.attention.learned import Answer
+from facecue_server.attention.steady import Likeness
 
 #: Spots nearer than this are one face; a box fed back may lie this far from its target.
 _SAME, _FED_BACK = 0.5, 0.8
@@ -20,20 +19,19 @@ _NESTED = 0.4
 #: A new target under this saliency is not repeated while its feedback is on the way.
 _PROMISING = 0
 #: A face is watched for this many frames after the feedback last named it.
-_PATIENCE = 3
+_PATIENCE = 8
 #: A target that was no face is passed over for this many frames, unless its saliency gains this or
 #: reaches this.
 _REST, _GAIN, _SURE = 30, 0.5, 2
-#: A target must be placed anew when its pixels differ by this share of their own contrast, plus
-#: this many grey levels.
-_DRIFT, _NOISE = 0.5, 3
+#: A target must be placed anew when its pixels differ by this share of their own contrast.
+_DRIFT = 0.5
+#: A scan moves no target by less than this share of its size, so that its windows can be repeated.
+_OFF = 0.1
 #: From one look to the next, a face's size changes by less than this ratio. It has slipped away if
 #: following it loses this much saliency.
 _GROWTH, _SLIP = 1.6, 2
 #: The most faces that one frame's feedback can add to those that attention pointed at itself.
 _MOST_ADOPTED = 256
-#: The size of the thumbnail by which a target's pixels are compared.
-_PATCH = (12, 12)
 
 
 @dataclass(slots=True, eq=False)
@@ -42,9 +40,8 @@ class Watch:
     saliency: float
     #: The last frame to point at it on.
     until: int
-    #: Its pixels when it was placed, and by how much they may change.
-    patch: Image | None = None
-    slack: float = 0
+    #: Its pixels when it was placed.
+    likeness: Likeness | None = None
     #: Whether feedback has named it.
     face: bool = False
 
@@ -55,14 +52,11 @@ class Watch:
         return abs(x - other_x) < reach and abs(y - other_y) < reach
 
     def place(self, pyramid: Pyramid, spot: Spot, saliency: float) -> None:
-        self.spot, self.saliency, self.patch = spot, saliency, _patch(pyramid, spot)
-        self.slack = _DRIFT * cv2.meanStdDev(self.patch)[1].item(1) + _NOISE
+        self.spot, self.saliency, self.likeness = spot, saliency, Likeness(pyramid, spot, _DRIFT)
 
     def holds(self, pyramid: Pyramid) -> bool:
         """Whether its pixels are still like those that it was placed on."""
-        if self.patch is None:
-            return False
-        return difference(_patch(pyramid, self.spot), self.patch) <= self.slack
+        return self.likeness is not None and self.likeness.holds(pyramid)
 
 
 class Watches:
@@ -144,7 +138,15 @@ class Watches:
                 watch = self.active[known[index]]
                 if saliency >= watch.saliency + _GAIN:
                     watch.until = max(watch.until, until)
-                if saliency >= watch.saliency - _SLIP / 2:
+                if saliency < watch.saliency - _SLIP / 2:
+                    continue
+                if (
+                    watch.face
+                    and math.dist(spot, watch.spot) < _OFF * spot[2]
+                    and watch.holds(pyramid)
+                ):
+                    watch.saliency = saliency
+                else:
                     watch.place(pyramid, spot, saliency)
                 continue
             if any(w.face and w.saliency > saliency and w.covers(spot) for w in self.active):
@@ -170,17 +172,3 @@ class Watches:
 
     def _rests(self, watch: Watch) -> bool:
         return not watch.face and self.now - _REST <= watch.until < self.now
-
-
-def difference(first: Image, second: Image) -> float:
-    """The mean absolute difference, in grey levels."""
-    return cv2.norm(first, second, cv2.NORM_L1) / first.size
-
-
-def _patch(pyramid: Pyramid, spot: Spot) -> Image:
-    """A thumbnail of a face, or of the nearest pixels that the frame has."""
-    x, y, size = spot
-    left = min(max(int(x - size / 2), 0), pyramid.width - 1)
-    top = min(max(int(y - size / 2), 0), pyramid.height - 1)
-    side = int(size) + 1
-    return cv2.resize(pyramid.part(0, left, top, left + side, top + side), _PATCH)
