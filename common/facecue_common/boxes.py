@@ -1,5 +1,7 @@
 """Geometry of boxes, held as (n, 4) arrays of x, y, width, height."""
 
+import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import cv2
@@ -9,6 +11,10 @@ from facecue_common.arrays import Array
 
 #: Two boxes show one face if their IoU, or the share of one that lies in the other, is above these.
 _OVERLAP, _NESTED = 0.3, 0.7
+#: Beyond this many boxes, finding each one's neighbours costs less than comparing it with all.
+_CROWD = 1500
+#: A crowd is taken in bands, each this many times as high as its median box.
+_BAND = 3
 
 
 def centred(centres: Array, sides: Array) -> Array:
@@ -52,26 +58,50 @@ def suppress(
         return [0] * len(boxes)
     # OpenCV takes no scores under zero.
     lift = 1 - min(scores)
-    kept = cv2.dnn.NMSBoxes(boxes, [score + lift for score in scores], 0, overlap)
-    return np.asarray(kept).tolist()
+    lifted = [score + lift for score in scores]
+    if len(boxes) <= _CROWD:
+        return np.asarray(cv2.dnn.NMSBoxes(boxes, lifted, 0, overlap)).tolist()
+    order, dropped = np.argsort(-np.array(lifted, np.float32), kind="stable").tolist(), set()
+    for better, worse, shared, areas in sorted(_meeting(boxes, order)):
+        if better not in dropped and shared > overlap * (sum(areas) - shared):
+            dropped.add(worse)
+    return [index for rank, index in enumerate(order) if rank not in dropped]
 
 
 def nested(
     boxes: Sequence[Sequence[float]], kept: Sequence[int], share: float
 ) -> Iterator[tuple[int, int]]:
     """Pairs of `kept` indices, in that order, where over `share` of one box lies in the other."""
+    for first, second, shared, areas in _meeting(boxes, kept):
+        if shared > share * min(areas):
+            yield kept[first], kept[second]
+
+
+def _meeting(
+    boxes: Sequence[Sequence[float]], order: Sequence[int]
+) -> Iterator[tuple[int, int, float, tuple[float, float]]]:
+    """For boxes that meet: their places in `order`, rising, the area shared, and their own."""
     # From left to right, so that each box meets only those that start within its width.
-    ranked = sorted([(boxes[index], rank) for rank, index in enumerate(kept)])
-    for start, ((x, y, width, height), rank) in enumerate(ranked, 1):
-        for other in range(start, len(ranked)):
-            (other_x, other_y, other_width, other_height), other_rank = ranked[other]
-            if other_x >= x + width:
-                break
-            if other_y < y + height and y < other_y + other_height:
-                shared = min(x + width - other_x, other_width)
-                shared *= min(y + height, other_y + other_height) - max(y, other_y)
-                if shared > share * min(width * height, other_width * other_height):
-                    yield kept[min(rank, other_rank)], kept[max(rank, other_rank)]
+    ranked = sorted([(boxes[index], rank) for rank, index in enumerate(order)])
+    bands = {-math.inf: ranked}
+    if len(ranked) > _CROWD:
+        step = int(_BAND * np.median([box[3] for box, _ in ranked])) + 1
+        bands = defaultdict(list)
+        for box, rank in ranked:
+            for top in range(int(box[1] // step) * step, math.floor(box[1] + box[3]) + 1, step):
+                bands[top].append((box, rank))
+    for band_top, band in bands.items():
+        for start, ((x, y, width, height), rank) in enumerate(band, 1):
+            for other in range(start, len(band)):
+                (other_x, other_y, other_width, other_height), other_rank = band[other]
+                if other_x >= x + width:
+                    break
+                # A pair counts in the first band that has both.
+                if y - other_height < other_y < y + height and max(y, other_y) >= band_top:
+                    shared = min(x + width - other_x, other_width)
+                    shared *= min(y + height, other_y + other_height) - max(y, other_y)
+                    areas = width * height, other_width * other_height
+                    yield min(rank, other_rank), max(rank, other_rank), shared, areas
 
 
 def merged(boxes: Sequence[Sequence[float]], scores: Sequence[float]) -> list[int]:

@@ -52,3 +52,14 @@ def test_a_window_is_centred_whichever_octave_it_comes_from(x, y, extent):
     moments = cv2.moments(Pyramid(picture).windows(np.array([[x, y, extent]]), 48)[0])
     centre = moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]
     assert centre == pytest.approx((23.5, 23.5), abs=0.15)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_crowd_is_merged_as_a_few_boxes_are(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    sides = rng.uniform(10, 30, (400, 2)) * rng.choice([1, 1, 1, 6], (400, 1))
+    boxes, scores = np.hstack([rng.uniform(-50, 400, (400, 2)), sides]), rng.normal(size=400)
+    expected = merge(boxes, scores.round(1))
+    monkeypatch.setattr("facecue_common.boxes._CROWD", 10)
+    assert 20 < len(expected) < 300
+    np.testing.assert_array_equal(merge(boxes, scores.round(1)), expected)

@@ -20,7 +20,9 @@ _TICKS = 120_000
 #: MP4 gives a frame 31 bits of ticks, so a long file, which may hold long gaps, gets coarser ones.
 _MOST_TICKS, _COARSE_TICKS = 2**31 - 2**20, 12_000
 #: With B-frames, a file whose last frames are long states the wrong length.
-_QUALITY = {"preset": "veryfast", "crf": "20", "bf": "0"}
+_QUALITY = {"preset": "superfast", "crf": "20", "bf": "0"}
+#: Looking ahead makes a file almost as small as `veryfast` does, which takes twice as long.
+_AHEAD = {"mbtree": "1", "rc-lookahead": "10"}
 #: A live recording is written in pieces of a second, so that it plays even after a power cut.
 _LIVE_FILE = {"movflags": "frag_keyframe+delay_moov+hybrid_fragmented", "flush_packets": "1"}
 _AAC_RATES = {8000, 11025, 16000, 22050, 24000, 32000, 44100, 48000}
@@ -79,7 +81,7 @@ class Encoder:
         #: Frames and bytes encoded so far.
         self.frames = self.size = 0
         self._file = av.open(path, "w", "mp4", container_options=_LIVE_FILE if live else {})
-        options = _QUALITY | ({"tune": "zerolatency", "g": "30"} if live else {})
+        options = _QUALITY | ({"tune": "zerolatency", "g": "30"} if live else _AHEAD)
         self._video = self._file.add_stream("libx264", footage.rate, options)
         codec = self._video.cctx
         # H.264 in the form that all players take needs even sides.
