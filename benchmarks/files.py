@@ -1,9 +1,8 @@
-"""Decoding beside OpenCV, and faces lost in awkward video: `files.py decoding` or `clips`."""
+"""Faces lost in awkward video: `python benchmarks/files.py`."""
 
 import sys
 import tempfile
 import threading
-import time
 from pathlib import Path
 
 import cv2
@@ -26,33 +25,6 @@ from footage import detect, write_clip
 
 #: Pictures that become clips, frames in each, and the pixels that the camera pans a field.
 PICTURES, FRAMES, PAN = 100, 5, 8
-
-
-def decoding(work: Path) -> None:
-    cv2.setNumThreads(1)
-    photos = sorted((DATA / "test" / "fddb" / "images").iterdir())
-    cells = np.array([cv2.resize(cv2.imread(str(photo)), (500, 500)) for photo in photos[:48]])
-    mosaic = cells.reshape(6, 8, 500, 500, 3).swapaxes(1, 2).reshape(3000, 4000, 3)
-    cv2.imwrite(str(work / "a.jpg"), mosaic)
-    cv2.imwrite(str(work / "a.png"), mosaic[:1500, :2000])
-    rows = []
-    for name, paths in [
-        ("JPEG, 12 MP", [work / "a.jpg"] * 7),
-        ("JPEG, 0.15 MP", photos[:300]),
-        ("PNG, 3 MP", [work / "a.png"] * 5),
-    ]:
-        times = [[_cpu(read_picture, path), _cpu(cv2.imread, str(path))] for path in paths]
-        ours, theirs = np.median(times, axis=0) * 1e3
-        rows.append([name, f"{ours:.1f} ms", f"{theirs:.1f} ms", f"{ours / theirs:.2f}"])
-    publish("pictures.md", "decoding", table(["", "facecue", "`cv2.imread`", "ratio"], rows))
-
-
-def _cpu(read, path) -> float:
-    """The second read, so that neither reader pays for the disk."""
-    read(path)
-    start = time.process_time()
-    read(path)
-    return time.process_time() - start
 
 
 def _fine(_, stream) -> None:
@@ -109,7 +81,5 @@ def _pan(sample) -> list[np.ndarray]:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2 or sys.argv[1] not in ("decoding", "clips"):
-        sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as folder:
-        {"decoding": decoding, "clips": clips}[sys.argv[1]](Path(folder))
+        clips(Path(folder))

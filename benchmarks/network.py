@@ -18,10 +18,9 @@ import tempfile
 import threading
 import time
 from contextlib import closing, contextmanager, suppress
-from fractions import Fraction
 from functools import cache
 from http.server import BaseHTTPRequestHandler
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,11 +31,11 @@ import psutil
 
 from facecue import Detector, Server
 from facecue_common.connection import Connection
-from facecue_common.media.pictures import read_picture
 from facecue_common.model_files import NETWORK_PROFILES
 from facecue_training.datasets import read_dataset
 from facecue_training.evaluation import judge
 from facecue_training.scoring import Curve, match
+from inputs import RATE, looped, photos, repeated, write_full_hd
 from pages import DATA, publish, table
 from processes import FACECUE, measured, peak_megabytes
 
@@ -49,7 +48,7 @@ from serving import Served, string_for
 PAGE = "deployment.md"
 VIDEO = DATA / "test" / "video"
 HD = (1280, 720)
-RATE, KEY_EVERY = 30, 60
+KEY_EVERY = 60
 
 
 @contextmanager
@@ -82,58 +81,20 @@ def enlarged(name, length):
 def full_hd(folder, length):
     """Two people talking, enlarged and with sensor noise, at 4 Mbit/s. Two seconds repeat."""
     if length > KEY_EVERY:
-        path = folder / f"{length}.mp4"
-        with av.open(path, "w") as file:
-            for packet in islice(_repeated(full_hd(folder, KEY_EVERY), file), length):
-                file.mux(packet)
-        return path
+        return looped(full_hd(folder, KEY_EVERY), length)
     grain = np.random.default_rng(0).normal(0, 2, (1080 + length, 1920, 3)).astype(np.int16)
-    with av.open(path := folder / f"{length}.mp4", "w") as file:
-        settings = {"preset": "veryfast", "b": "4M"}
-        stream = file.add_stream("libx264", RATE, settings, width=1920, height=1080)
-        for n, frame in enumerate(islice(frames_of("paris_cif.mp4"), length)):
-            noise = np.roll(grain[n : n + 1080], 97 * n, 1)
-            image = cv2.add(cv2.resize(frame[20:218], (1920, 1080)), noise, dtype=cv2.CV_8U)
-            file.mux(stream.encode(av.VideoFrame.from_ndarray(image, "bgr24")))
-        file.mux(stream.encode())
-    return path
 
+    def noisy(n, frame):
+        noise = np.roll(grain[n : n + 1080], 97 * n, 1)
+        return cv2.add(cv2.resize(frame[20:218], (1920, 1080)), noise, dtype=cv2.CV_8U)
 
-def _repeated(path, file):
-    """A video's packets over and over, for a new stream of `file`."""
-    with av.open(path) as source:
-        stream = file.add_stream_from_template(source.streams.video[0])
-        packets = [packet for packet in source.demux(video=0) if packet.size]
-        for turn in count():
-            for packet in packets:
-                copy, shift = av.Packet(bytes(packet)), turn * len(packets) * packet.duration
-                copy.pts, copy.dts = packet.pts + shift, packet.dts + shift
-                copy.time_base, copy.is_keyframe = Fraction(packet.time_base), packet.is_keyframe
-                copy.duration, copy.stream = packet.duration, stream
-                yield copy
+    frames = map(noisy, range(length), frames_of("paris_cif.mp4"))
+    return write_full_hd(folder / f"{length}.mp4", frames)
 
 
 @cache
 def fddb():
     return [sample.path for sample in read_dataset(DATA / "test" / "fddb").samples]
-
-
-def photos(folder, number, size=(4000, 3000), suffix=".jpg"):
-    """A folder of photos, with as much noise as makes a camera's size of file. Four repeat."""
-    (folder := folder / f"{number}-{size[0]}{suffix}".replace(".", "-")).mkdir(exist_ok=True)
-    grain = np.random.default_rng(0).normal(0, 4, (250, size[0], 3)).astype(np.int16)
-    for index in range(number):
-        path = folder / f"{index:03}{suffix}"
-        if path.exists():
-            continue
-        if index >= 4:
-            path.hardlink_to(folder / f"{index % 4:03}{suffix}")
-            continue
-        image = cv2.resize(read_picture(fddb()[index]), size)
-        image = cv2.cvtColor(image, cv2.COLOR_GRAY2BGR) if image.ndim == 2 else image
-        noise = np.resize(grain, image.shape)
-        cv2.imwrite(str(path), cv2.add(image, noise, dtype=cv2.CV_8U))
-    return folder
 
 
 class Cost(NamedTuple):
@@ -241,7 +202,7 @@ def cameras(folder, share):
             self.end_headers()
             patience = 0
             with suppress(OSError, av.FFmpegError), av.open(self.wfile, "w", "mpegts") as file:
-                for packet in _repeated(clip, file):
+                for packet in repeated(clip, file):
                     answered.clear()
                     file.mux(packet)
                     time.sleep(1 / RATE)

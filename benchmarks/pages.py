@@ -25,3 +25,11 @@ def publish(page: str, block: str, text: str) -> None:
     if not found:
         raise ValueError(f"{path} has no block named {block}")
     path.write_text(content, "utf-8")
+
+
+def published(page: str, block: str) -> dict[str, dict[str, str]]:
+    """The cells of a block's table, by their row's first cell and their column's heading."""
+    text = (DOCS / page).read_text("utf-8").split(f"<!-- {block} -->")[1].split("<!--")[0]
+    lines = [line for line in text.splitlines() if line.startswith("|")]
+    header, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
+    return {row[0]: dict(zip(header, row, strict=True)) for row in rows}

@@ -1,4 +1,4 @@
-"""Wall time and peak memory of other processes, on Linux."""
+"""Wall time, CPU time and peak memory of other processes, on Linux."""
 
 import re
 import subprocess
@@ -14,7 +14,8 @@ _GO_BETWEEN = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, used.ru_maxrss / 1024, used.ru_utime + used.ru_stime)
 """
 
 
@@ -23,6 +24,7 @@ class Finished(NamedTuple):
     #: The peak resident memory of the command's largest process.
     megabytes: float
     output: str
+    cpu_seconds: float
 
 
 def measured(command: Sequence[object]) -> Finished:
@@ -30,8 +32,8 @@ def measured(command: Sequence[object]) -> Finished:
     ended = subprocess.run(between, capture_output=True, text=True)
     if ended.returncode:
         sys.exit(ended.stderr)
-    *output, seconds, megabytes = ended.stdout.rsplit(maxsplit=2)
-    return Finished(float(seconds), float(megabytes), "".join(output))
+    *output, seconds, megabytes, cpu = ended.stdout.rsplit(maxsplit=3)
+    return Finished(float(seconds), float(megabytes), "".join(output), float(cpu))
 
 
 def peak_megabytes(pid: int) -> float:

@@ -1,19 +1,15 @@
-"""`facecue detect` on video, end to end: `video.py speed`, `delay` or `memory`."""
+"""`facecue detect` on video, end to end: `video.py delay` or `memory`."""
 
 import itertools
-import resource
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-import cv2
 import numpy as np
 import psutil
 
-from pages import DATA, publish, table
-from processes import FACECUE
+from pages import publish, table
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
@@ -22,41 +18,8 @@ from facecue import Detector
 from facecue.video.live import LiveSource
 from footage import number_in, scene, write_clip
 
-#: The usual way: OpenCV reads, and a detector looks at every frame.
-PEER = """
-import sys, cv2, peers
-cv2.setNumThreads(1)
-detect = peers.yunet()
-video = cv2.VideoCapture(sys.argv[1], cv2.CAP_ANY, [cv2.CAP_PROP_N_THREADS, 1])
-while (read := video.read())[0]:
-    print(detect(read[1]))
-"""
-SHAPE = (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT, cv2.CAP_PROP_FRAME_COUNT)
 SECONDS_OF_EACH_READER = 10
 LONG_RUN, MEASURED_AT = 51_000, (1_000, 5_000, 10_000, 25_000, 50_000)
-
-
-def speed(folder: Path) -> None:
-    def cpu_seconds(*command: object) -> float:
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        here = Path(__file__).parent
-        subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL, cwd=here)
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-
-    rows = []
-    for name in ("paris_cif.mp4", "foreman_cif.mp4", "vtc1nw_422_ntsc.mp4"):
-        clip = DATA / "test" / "video" / name
-        video = cv2.VideoCapture(str(clip))
-        width, height, frames = (int(video.get(wanted)) for wanted in SHAPE)
-        ours = (*FACECUE, "detect", clip, "--threads", 1, "--format", "jsonl")
-        peer = cpu_seconds(sys.executable, "-c", PEER, clip)
-        times = [cpu_seconds(*ours), cpu_seconds(*ours, "--out", folder)]
-        cells = [f"{seconds:.2f} s ({seconds / peer:.2f})" for seconds in times]
-        rows.append(
-            [name.split("_")[0], f"{frames:,} of {width} x {height}", f"{peer:.2f} s", *cells]
-        )
-    header = ["clip", "frames", "OpenCV and YuNet-n", "`facecue detect`", "with `--out`"]
-    publish("video.md", "speed", table(header, rows))
 
 
 def delay(folder: Path) -> None:
@@ -129,7 +92,7 @@ def memory(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"speed": speed, "delay": delay, "memory": memory}
+    parts = {"delay": delay, "memory": memory}
     if len(sys.argv) != 2 or sys.argv[1] not in parts:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as scratch:

@@ -188,11 +188,13 @@ class Run:
 
     def _video(self, source: Source) -> Reports:
         # Imported here because PyAV takes long to load, and pictures have no use for it.
-        from facecue.run.blurring import blur_file
-        from facecue.run.live import read_live
-        from facecue.run.videos import read_file, source_reports
+        from facecue.run.videos import Reader, read_file, source_reports
 
-        read = read_live if source.live else blur_file if self._config.blur else read_file
+        read: Reader = read_file
+        if source.live:
+            from facecue.run.live import read_live as read
+        elif self._config.blur:
+            from facecue.run.blurring import blur_file as read
         unwanted = Result if self._config.events else Event
         context = self._context
         if source in self._config.detectors:
