@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 MAX_PIXELS = 250_000_000
 #: Pillow's pixels are copied this many at a time, which stay in the processor's cache.
-_BAND_PIXELS = 1 << 17
+BAND_PIXELS = 1 << 17
 
 
 class TooLargeError(InputError):
@@ -62,7 +62,7 @@ def from_pillow(image: "PIL.Image.Image") -> Image:
     mode = "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"
     width, height = image.size
     pixels = np.empty((height, width, len(mode)), np.uint8)
-    rows = max(_BAND_PIXELS // width, 1)
+    rows = max(BAND_PIXELS // width, 1)
     for top in range(0, height, rows):
         band = np.asarray(image.crop((0, top, width, min(top + rows, height))).convert(mode))
         if mode == "L":

@@ -15,7 +15,13 @@ from facecue_common.targets import Targets
 from facecue_server.attention.anchors import CELL
 from facecue_server.attention.base import Resources
 from facecue_server.attention.changes import Changes, comparisons, touched
-from facecue_server.attention.learned import HALO, Answer, LearnedAttention, Region, distinct, tiles
+from facecue_server.attention.learned import (
+    HALO,
+    Answer,
+    LearnedAttention,
+    Region,
+    distinct,
+)
 from facecue_server.attention.steady import difference
 from facecue_server.attention.watches import Watches
 
@@ -49,7 +55,7 @@ class GatedAttention(LearnedAttention):
         self._unheeded: Array = touched(self._ignore, np.empty(_GLANCE[::-1], np.uint8))
         self._size = (0, 0)
         self._octaves = range(0)
-        self._tiles: dict[int, list[Region]] = {}
+        self._strips: dict[int, list[Region]] = {}
         #: The octaves that a scan looks at, finest first.
         self._changes: dict[int, Changes] = {}
         self._watches = Watches(self._lowest)
@@ -94,7 +100,7 @@ class GatedAttention(LearnedAttention):
 
     def _forget(self, frame: Frame) -> None:
         self._size, self._octaves = (frame.width, frame.height), self.octaves(frame)
-        self._tiles = {octave: tiles(frame, octave) for octave in self._octaves}
+        self._strips = {octave: self.strips(frame, octave) for octave in self._octaves}
         self._watches, self._swept = Watches(self._lowest), 0
 
     def _faces(self, feedback: Targets) -> list[Spot]:
@@ -136,7 +142,7 @@ class GatedAttention(LearnedAttention):
             for octave, comparison in zip(scanned, comparisons(pyramid, scanned), strict=True)
         }
         self._watches.doubt(pyramid)
-        everything = [tile for parts in self._tiles.values() for tile in parts]
+        everything = [strip for parts in self._strips.values() for strip in parts]
         self._look(pyramid, everything, HALO)
 
     def _scan(self, pyramid: Pyramid) -> None:
@@ -152,19 +158,19 @@ class GatedAttention(LearnedAttention):
                 break
             # The coarse ones first: if they need whole octaves, the finer are cut from those.
             regions = changed + regions
-        self._look(pyramid, self._within_tiles(regions), CELL)
+        self._look(pyramid, self._within_strips(regions), CELL)
 
     def _start_scan(self) -> None:
         self._scanned = self._watches.now
         self._contrast = cv2.meanStdDev(self._glance.ravel())[1].item()
         self._level = min(max(_CHANGE * self._contrast, _LEAST_CHANGE), _MOST_CHANGE)
 
-    def _within_tiles(self, regions: Iterable[Region]) -> Iterator[Region]:
+    def _within_strips(self, regions: Iterable[Region]) -> Iterator[Region]:
         for octave, left, top, right, bottom in regions:
-            for tile in self._tiles[octave]:
-                x, y = max(left, tile.left), max(top, tile.top)
-                if x < min(right, tile.right) and y < min(bottom, tile.bottom):
-                    yield Region(octave, x, y, min(right, tile.right), min(bottom, tile.bottom))
+            for strip in self._strips[octave]:
+                x, y = max(left, strip.left), max(top, strip.top)
+                if x < min(right, strip.right) and y < min(bottom, strip.bottom):
+                    yield Region(octave, x, y, min(right, strip.right), min(bottom, strip.bottom))
 
     def _look(self, pyramid: Pyramid, regions: Iterable[Region], halo: int) -> None:
         """Offer to the watches what the regions hold."""

@@ -19,9 +19,11 @@ from facecue_server.attention.base import Attention, Resources
 
 #: The face sizes that the network covers well within one octave.
 SMALLEST, LARGEST = 20, 100
-#: An answer depends on no pixel farther than this from its cell.
+#: An answer hardly depends on pixels farther than this from its cell.
 HALO = 60
-_TILE = 2000
+#: The network takes strips of this width and height, which spares most pictures a copy. Their
+#: answers go out in square tiles.
+_STRIP, _TILE = 8000, 2000
 #: Two targets that overlap more than this point at the same face.
 _OVERLAP = 0.4
 #: A target is an echo of another if this share of either lies in the other, and it is both below
@@ -65,6 +67,8 @@ class LearnedAttention(Attention):
         self.needs = InputNeeds(Pixels.COLOUR, max(finest, 0))
         self._finest = -1 if finest < 0 else 0
         self._max_face = request.max_face / 2**self.needs.octave
+        # Answers differ a little beside a seam, and models of format 1 must keep theirs.
+        self._strip = _STRIP if request.look else _TILE
 
     def attend(self, frame: Frame) -> Iterator[Targets]:
         pyramid = frame.pyramid.in_colour(True)
@@ -72,12 +76,15 @@ class LearnedAttention(Attention):
         pending: list[Answer] = []
         pixels = 0
         for octave in self.octaves(frame):
-            for region in tiles(frame, octave):
-                pixels += (region.right - region.left) * (region.bottom - region.top)
-                if pixels > _BATCH_PIXELS and pending:
-                    yield from _news(pending, sent)
-                    pending = []
-                pending += self.answers(pyramid, region)
+            for strip in self.strips(frame, octave):
+                cells = self._cells_in(pyramid, strip, HALO)
+                for x in range(0, strip.right - strip.left, _TILE):
+                    pixels += min(strip.right - strip.left - x, _TILE) * (strip.bottom - strip.top)
+                    if pixels > _BATCH_PIXELS and pending:
+                        yield from _news(pending, sent)
+                        pending = []
+                    tile = cells[:, x // CELL : (x + _TILE) // CELL]
+                    pending += self._read(tile, octave, strip.left + x, strip.top)
         if pending:
             yield from _news(pending, sent)
 
@@ -108,8 +115,20 @@ class LearnedAttention(Attention):
         largest = min(1.25 * shorter, self._max_face)
         return range(max(math.ceil(math.log2(largest / LARGEST)), 0), self._finest - 1, -1)
 
+    def strips(self, frame: Frame, octave: int) -> list[Region]:
+        """Regions that cover an octave, small enough to bound the network's memory."""
+        width, height = int(frame.width / 2**octave), int(frame.height / 2**octave)
+        return [
+            Region(octave, x, y, min(x + self._strip, width), min(y + _TILE, height))
+            for y in range(0, height, _TILE)
+            for x in range(0, width, self._strip)
+        ]
+
     def answers(self, pyramid: Pyramid, region: Region, halo: int = HALO) -> list[Answer]:
         """Each cell's best answer in a region, if above the floor; one face may get several."""
+        return self._read(self._cells_in(pyramid, region, halo), *region[:3])
+
+    def _cells_in(self, pyramid: Pyramid, region: Region, halo: int) -> Array:
         octave, left, top, right, bottom = region
         x, y = max(left - halo, 0), max(top - halo, 0)
         if octave < 0:
@@ -118,7 +137,9 @@ class LearnedAttention(Attention):
         else:
             pixels = pyramid.part(octave, x, y, right + halo, bottom + halo)
         rows = slice((top - y) // CELL, -((y - bottom) // CELL))
-        cells = self._cells(pixels)[rows, (left - x) // CELL : -((x - right) // CELL)]
+        return self._cells(pixels)[rows, (left - x) // CELL : -((x - right) // CELL)]
+
+    def _read(self, cells: Array, octave: int, left: int, top: int) -> list[Answer]:
         levels = cells.reshape(-1, OUTPUTS)
         found = (levels[:, 0] >= self._floor).nonzero()[0]
         if not len(found):
@@ -143,16 +164,6 @@ class LearnedAttention(Attention):
         if below or beside:
             pixels = cv2.copyMakeBorder(pixels, 0, below, 0, beside, cv2.BORDER_CONSTANT)
         return self._network(pixels[None])[0]
-
-
-def tiles(frame: Frame, octave: int) -> list[Region]:
-    """Regions that cover an octave, small enough to bound the network's memory."""
-    width, height = int(frame.width / 2**octave), int(frame.height / 2**octave)
-    return [
-        Region(octave, x, y, min(x + _TILE, width), min(y + _TILE, height))
-        for y in range(0, height, _TILE)
-        for x in range(0, width, _TILE)
-    ]
 
 
 def distinct(answers: Sequence[Answer], sent: Sequence[Answer] = ()) -> list[Answer]:

@@ -16,7 +16,7 @@ from PIL.ImageFile import ImageFile
 
 from facecue_common.arrays import Image
 from facecue_common.errors import InputError
-from facecue_common.media.pixels import from_pillow, plain
+from facecue_common.media.pixels import BAND_PIXELS, from_pillow, plain
 
 _RAW_SUFFIXES = frozenset(
     {".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".iiq", ".kdc", ".mef", ".mos"}
@@ -210,4 +210,9 @@ def _quickly(image: ImageFile) -> Image:
     rgbx = np.empty((image.height, image.width, 4), np.uint8)
     image.im = PIL.Image.frombuffer("RGBX", image.size, rgbx, "raw", "RGBX", 0, 1).im
     image.load()
-    return cv2.cvtColor(rgbx, cv2.COLOR_RGBA2BGR)
+    # Into the same memory, a few rows at a time, which is quicker than filling more.
+    bgr = rgbx.reshape(-1)[: rgbx.size // 4 * 3].reshape(image.height, image.width, 3)
+    rows = max(BAND_PIXELS // image.width, 1)
+    for top in range(0, image.height, rows):
+        bgr[top : top + rows] = cv2.cvtColor(rgbx[top : top + rows], cv2.COLOR_RGBA2BGR)
+    return bgr
