@@ -43,7 +43,7 @@ def as_image(picture: object, rgb: bool = False) -> Image:
 def as_file(picture: object) -> PictureSource | None:
     """A picture's path or content, unless it is not a file."""
     if isinstance(picture, str | os.PathLike):
-        return Path(picture)
+        return picture if isinstance(picture, Path) else Path(picture)
     if isinstance(picture, _BYTES):
         return picture
     return _content(picture) if hasattr(picture, "read") else None

@@ -204,6 +204,7 @@ class VideoFrame:
             and not (footage.transposed or footage.flip is not None)
             and (picture.width, picture.height) == self.size == self.shown_size
             and picture.colorspace != _YCGCO
+            and picture.planes[0].line_size > 0
         ):
             return Pyramid(_Planes(self))
         return Pyramid(self.shown)

@@ -5,7 +5,6 @@ import os
 import re
 import struct
 import sys
-from pathlib import PurePath
 from typing import IO, Any
 
 import cv2
@@ -18,7 +17,7 @@ from facecue_common.arrays import Image
 from facecue_common.errors import InputError
 from facecue_common.media.pixels import BAND_PIXELS, from_pillow, plain
 
-_RAW_SUFFIXES = frozenset(
+_RAW_SUFFIXES = tuple(
     {".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".iiq", ".kdc", ".mef", ".mos"}
     | {".mrw", ".nef", ".nrw", ".orf", ".pef", ".raf", ".rw2", ".rwl", ".sr2", ".srw", ".x3f"}
 )
@@ -34,7 +33,7 @@ _PNG_ESSENTIALS = {b"IHDR", b"PLTE", b"IDAT", b"tRNS", b"eXIf", b"acTL", b"fcTL"
 
 def is_raw(start: bytes, name: object) -> bool:
     """Most raw files pass for a TIFF of their preview, and Canon's newest for a video."""
-    return PurePath(str(name)).suffix.lower() in _RAW_SUFFIXES or start[8:12] in _CANONS
+    return str(name).lower().endswith(_RAW_SUFFIXES) or start[8:12] in _CANONS
 
 
 def main_page(image: ImageFile, name: object) -> int:
