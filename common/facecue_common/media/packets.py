@@ -139,7 +139,7 @@ class PacketDecoder:
         duration = picture.duration * self._unit or float(1 / footage.rate)
         time = self._clock.time(picture.best_effort_timestamp, self._unit, duration)
         frame = VideoFrame(self._count, time, duration, picture, footage)
-        if max(self._shape, 1 / self._shape) <= _FLATTEST:
+        if self._shape != 1 and max(self._shape, 1 / self._shape) <= _FLATTEST:
             frame.pixel_shape = 1 / self._shape if footage.transposed else self._shape
         self._check_size(picture.width, picture.height)
         self._check_size(*frame.shown_size)

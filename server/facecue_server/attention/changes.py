@@ -16,7 +16,7 @@ from facecue_server.attention.learned import Region
 #: An octave is compared at this many halvings more, which averages away noise and coding errors.
 _HALVINGS = 2
 _SHRINK = 2**_HALVINGS
-#: In a frame of this many pixels, a quarter of them stand for all.
+#: In a frame of this many pixels, an eighth of them stand for all.
 _SAMPLED_FROM = 500_000
 #: Differences are averaged over a square that fits inside the octave's smallest face.
 _SQUARE = (4, 4)
@@ -37,7 +37,7 @@ def comparisons(pyramid: Pyramid, octaves: Sequence[int]) -> Iterator[Image]:
     if pyramid.width * pyramid.height < _SAMPLED_FROM or octaves[0] < 0:
         return (pyramid.octave(octave + _HALVINGS) for octave in octaves)
     width, height = pyramid.width // _SHRINK, pyramid.height // _SHRINK
-    rows = pyramid.pixels[: height * _SHRINK : _SHRINK // 2, : width * _SHRINK]
+    rows = pyramid.pixels[: height * _SHRINK : _SHRINK, : width * _SHRINK]
     return map(Pyramid(cv2.resize(rows, (width, height))).octave, octaves)
 
 

@@ -158,6 +158,8 @@ class GatedAttention(LearnedAttention):
                 break
             # The coarse ones first: if they need whole octaves, the finer are cut from those.
             regions = changed + regions
+            # A coarse band with its halo is most of the frame, so those are swept in one go.
+            band = (0, 1) if band and not band[0] else None
         self._look(pyramid, self._within_strips(regions), CELL)
 
     def _start_scan(self) -> None:
