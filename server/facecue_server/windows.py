@@ -22,8 +22,6 @@ Windows: TypeAlias = Callable[[Sequence[tuple[Pyramid, Guess]]], Array]
 
 #: Windows that go through a network at once: more would leave the cache.
 _BATCH_PIXELS = 100_000
-#: The glance's logit adds this much to the saliency: together they rank better than either.
-_GLANCE_SHARE = 0.5
 #: The saliency of a method that gives no sizes says little of faces, so this stands in for it.
 _WEAK = -1.0
 #: After the glance, two guesses that overlap more than this are of one face.
@@ -75,7 +73,8 @@ class Glance:
         for (x, y, size, roll, prior), (level, dx, dy, wide, high, turn) in zip(
             guesses, levels, strict=False
         ):
-            if (logit := prior + _GLANCE_SHARE * self._logits[level]) >= self._floor:
+            # Together, attention and the glance rank better than either.
+            if (logit := prior + self._logits[level]) >= self._floor:
                 cos, sin = size * math.cos(roll), size * math.sin(roll)
                 x += cos * offsets[dx] - sin * offsets[dy]
                 y += sin * offsets[dx] + cos * offsets[dy]

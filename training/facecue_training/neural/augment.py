@@ -8,9 +8,10 @@ import numpy as np
 from facecue_common.arrays import Array
 from facecue_common.pyramid import Pyramid
 
+#: Users pass RGB for BGR without noticing, so this share of all views is shown that way.
+SWAPPED_SHARE = 0.25
 _LUMA = np.array([0.114, 0.587, 0.299])
 _GAMMA_TABLES = (255 * np.linspace(0, 1, 256) ** np.geomspace(0.5, 2, 16)[:, None]).astype(np.uint8)
-_SWAPPED_SHARE = 0.14
 _NOISE_SIDE = 256
 _NOISE = np.random.default_rng(0).normal(128, 32, (_NOISE_SIDE, _NOISE_SIDE, 1)).clip(0, 255)
 _NOISE = _NOISE.astype(np.uint8).repeat(3, axis=2)
@@ -62,7 +63,9 @@ def sketch(view: Array, size: float, rng: np.random.Generator) -> None:
     view[:] = (rng.uniform(150, 250) * (1 - (ink * rng.uniform(0.3, 1.2)).clip(0, 0.9)))[..., None]
 
 
-def degrade(views: Array, spots: Array, sizes: Array, rng: np.random.Generator) -> None:
+def degrade(
+    views: Array, spots: Array, sizes: Array, swapped_share: float, rng: np.random.Generator
+) -> None:
     """Vary colour, exposure, focus and noise in place. `sizes` bounds the blur."""
     count, side = views.shape[:2]
     grey = spots["grey"]
@@ -80,8 +83,7 @@ def degrade(views: Array, spots: Array, sizes: Array, rng: np.random.Generator) 
     # Haze, in place of darkness.
     offsets += (1 - exposure) * rng.uniform(0, 200, (count, 1)) * (rng.random((count, 1)) < 0.3)
     colours = np.concatenate([mix * gains[..., None], offsets[:, None].repeat(3, 1)], axis=2)
-    # Users pass RGB for BGR, in both directions and without noticing.
-    swapped = rng.random(count) < _SWAPPED_SHARE
+    swapped = rng.random(count) < swapped_share
     colours[swapped] = colours[swapped, ::-1]
     blurs = sizes * rng.uniform(0.015, 0.09, count) * (rng.random(count) < 0.16) * ~drawn
     gammas = np.where(rng.random(count) < 0.3, rng.integers(len(_GAMMA_TABLES), size=count), -1)

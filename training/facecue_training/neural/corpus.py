@@ -31,7 +31,7 @@ _PORTRAIT, _PORTRAIT_WEIGHT = 0.25, 0.4
 #: A picture is drawn in proportion to its area up to this many pixels.
 _FULL_AREA = 400_000
 #: About this many pixels are held decoded at a time.
-_SHARE_PIXELS = 450e6
+_SHARE_PIXELS = 500e6
 
 
 class Corpus:
@@ -39,6 +39,7 @@ class Corpus:
 
     def __init__(self, datasets: Sequence[Dataset], tiny_weight: float) -> None:
         self.samples = samples = [sample for dataset in datasets for sample in dataset.samples]
+        self.tiny_weight = tiny_weight
         self.pyramids: dict[int, Pyramid] = {}
         self.extents = np.array([picture_size(sample.path) for sample in samples], float)
         self.boxes = np.concatenate([sample.boxes for sample in samples])
@@ -71,7 +72,7 @@ class Corpus:
                 self.pyramids[picture] = Pyramid(image).in_colour(True)
         self.loaded = np.isin(np.arange(len(areas)), pictures)
         areas = areas.clip(max=_FULL_AREA) * self.loaded
-        self._face_odds = np.cumsum(self.weights * self.loaded[self.owners])
+        self.loaded_faces = np.flatnonzero(self.weights * self.loaded[self.owners])
         self._picture_odds = np.cumsum(areas * np.where(self._counts, 1, 2))
         self._faceless_odds = np.cumsum(areas * (self._counts == 0))
 
@@ -89,9 +90,8 @@ class Corpus:
         within = np.arange(counts.sum()) - (np.cumsum(counts) - counts)[positions]
         return positions, self._starts[pictures][positions] + within
 
-    def draw_faces(self, count: int, rng: np.random.Generator) -> Array:
-        """Spots on random faces."""
-        rows = draw(self._face_odds, count, rng)
+    def spots_on(self, rows: Array, rng: np.random.Generator) -> Array:
+        """Spots on the faces in these rows."""
         spots = spots_in(self.owners[rows], rng)
         spots["centre"], spots["size"] = self.centres[rows], self.sizes[rows]
         return spots

@@ -54,44 +54,33 @@ def _options(attention: int, glance: int, look: int, false: float) -> dict[str, 
     }
 
 
-_GLANCE = WindowDesign(
-    32,
-    2.3,
-    (
-        Layer(16, kernel=4, stride=2),
-        *(Layer(32, stride=2), Layer(32)),
-        *(Layer(64, stride=2), Layer(64)),
-        Layer(96, kernel=4, padding=0),
-    ),
-)
-_SMALL_LOOK = WindowDesign(
-    48,
-    1.85,
-    (
-        Layer(32, kernel=4, stride=2),
-        *(Layer(48, stride=2), Layer(48)),
-        *(Layer(96, stride=2), Layer(96)),
-        Layer(128, stride=2),
-        Layer(128, padding=0),
-    ),
-)
-_LARGE_LOOK = WindowDesign(64, 2.0, (Layer(128, kernel=4, padding=0),), resnet=True)
+def _window(side: int, context: float, first: int, middle: int, last: int) -> WindowDesign:
+    layers = (
+        Layer(first, stride=2),
+        *(Layer(middle, stride=2), Layer(middle)),
+        *(Layer(last, stride=2), Layer(last)),
+        *(Layer(128, stride=2), Layer(128, padding=0)),
+    )
+    return WindowDesign(side, context, layers)
 
+
+# The glance sees the head and shoulders, and the look little but the face: the landmarks need the
+# detail, and two unlike views make fewer of the same mistakes.
 DESIGNS = {
     "fast": Design(
         _attention(16, 32, 64),
-        _GLANCE,
-        _SMALL_LOOK,
-        0.15,
-        _floors(-1.5, -1.9),
-        _options(48_000, 16_000, 30_000, 0.14),
+        _window(40, 2.2, 24, 48, 80),
+        _window(48, 1.5, 32, 48, 96),
+        0.2,
+        _floors(-1.5, -4),
+        _options(64_000, 30_000, 34_000, 0.14),
     ),
     "accurate": Design(
         _attention(32, 48, 96),
-        _GLANCE,
-        _LARGE_LOOK,
-        0.4,
-        _floors(-2, -1.9),
-        _options(32_000, 13_000, 9_000, 0.11),
+        _window(48, 2.4, 32, 64, 96),
+        WindowDesign(64, 1.65, (Layer(128, kernel=4, padding=0),), resnet=True),
+        0.7,
+        _floors(-2.2, -4.5),
+        _options(64_000, 34_000, 20_000, 0.11),
     ),
 }

@@ -1,5 +1,6 @@
 """Turn trained networks into 8-bit ONNX graphs."""
 
+import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -41,7 +42,8 @@ class _Convolution(NamedTuple):
     kernel: Array
     bias: Array
     strides: tuple[int, int] = (1, 1)
-    padding: tuple[int, int] = (0, 0)
+    #: Above, left, below and right.
+    padding: tuple[int, int, int, int] = (0, 0, 0, 0)
 
 
 def with_head(network: Network, views: Array, group: int, outputs: int) -> bytes:
@@ -72,7 +74,7 @@ def _folded(block: Block) -> _Convolution:
         block.kernel() * gains[:, None, None, None],
         norm.bias - norm.running_mean * gains,
     )
-    return _Convolution(kernel.numpy(), bias.numpy(), (layer.stride,) * 2, (layer.padding,) * 2)
+    return _Convolution(kernel.numpy(), bias.numpy(), (layer.stride,) * 2, (layer.padding,) * 4)
 
 
 def _range_of(maps: Tensor) -> tuple[float, int]:
@@ -90,7 +92,8 @@ def _grouped(first: _Convolution, group: int) -> _Convolution:
     outputs, inputs, height, width = first.kernel.shape
     stride, padding = first.strides[1], first.padding[1]
     columns, margin = group // stride, min(padding, 1)
-    kernel = np.zeros((columns, outputs, inputs, height, (1 + 2 * margin) * group), np.float32)
+    groups = margin + math.ceil((group - stride - padding + width) / group)
+    kernel = np.zeros((columns, outputs, inputs, height, groups * group), np.float32)
     for column in range(columns):
         start = margin * group + column * stride - padding
         kernel[column, ..., start : start + width] = first.kernel
@@ -99,7 +102,7 @@ def _grouped(first: _Convolution, group: int) -> _Convolution:
         kernel=kernel.reshape(columns * outputs, group * inputs, height, -1),
         bias=np.tile(first.bias, columns),
         strides=(first.strides[0], 1),
-        padding=(first.padding[0], margin),
+        padding=(padding, margin, padding, groups - margin - 1),
     )
 
 
@@ -138,7 +141,7 @@ class _Graph:
             np.round(bias / (levels.step * kernel_steps)).astype(np.int32),
             kernel_shape=kernel.shape[2:],
             strides=strides,
-            pads=padding * 2,
+            pads=padding,
         )
         return _Levels(name, step, zero)
 

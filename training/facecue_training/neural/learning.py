@@ -23,9 +23,15 @@ class Task(ABC):
     ROUND_STEPS: ClassVar[int]
     network: Network
     #: The highest learning rate.
-    rate = 3e-3
+    rate = 5e-3
     #: What the task remembers of the network's mistakes, from one round to the next.
     mistakes: Array
+    #: For each face, the chance of none that the network has lately given it.
+    missed: Array
+
+    def note_missed(self, rows: Array, chances: Array) -> None:
+        # By halves, since a face may only have been spoilt badly this once.
+        self.missed[rows] = (self.missed[rows] + chances) / 2
 
     @abstractmethod
     def start_round(self, number: int, rng: np.random.Generator) -> None: ...
@@ -45,14 +51,15 @@ def learn(task: Task, steps: int, checkpoint: Path, seed: int, say: Callable[[st
     named = dict(network.named_parameters())
     matrices = [named.pop(name) for name in list(named) if name.endswith("matrix")]
     optimisers: tuple[torch.optim.Optimizer, ...] = (
-        torch.optim.Muon(matrices, weight_decay=0.04, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(named.values(), weight_decay=0.005, fused=True),
+        torch.optim.Muon(matrices, weight_decay=0.025, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(named.values(), weight_decay=0.003, fused=True),
     )
     owners: list[torch.nn.Module | torch.optim.Optimizer] = [network, *optimisers]
     done = 0
     if checkpoint.exists():
         state = torch.load(checkpoint)
         done, task.mistakes = state["done"], state["mistakes"].numpy().view(task.mistakes.dtype)
+        task.missed = state["missed"].numpy()
         for owner, saved in zip(owners, state["states"], strict=True):
             owner.load_state_dict(saved)
 
@@ -74,6 +81,7 @@ def learn(task: Task, steps: int, checkpoint: Path, seed: int, say: Callable[[st
         state = {
             "done": done,
             "mistakes": torch.from_numpy(task.mistakes.view(np.uint8)),
+            "missed": torch.from_numpy(task.missed),
             "states": [owner.state_dict() for owner in owners],
         }
         with atomically(checkpoint) as draft:

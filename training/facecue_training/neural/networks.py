@@ -9,6 +9,7 @@ import cv2
 import torch
 
 from facecue_common.errors import InputError, SettingError
+from facecue_common.frames import SMALLEST_MIN_FACE
 from facecue_common.model_files import Model, Part, load_model, save_model
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
@@ -25,7 +26,7 @@ from facecue_training.neural.window_task import GlanceTask, LookTask
 from facecue_training.recipes import TrainingJob
 
 #: False targets are gathered down to these logits, which are lower than those used in detection.
-_SALIENCY_FLOOR, _GLANCE_FLOOR = -3, -5.5
+_SALIENCY_FLOOR, _GLANCE_FLOOR = -2.6, -7
 
 
 def learn_networks(
@@ -70,15 +71,19 @@ def learn_networks(
     return parts
 
 
-def _pointer(parts: Mapping[str, Part]) -> Callable[[Pyramid], Targets]:
+def _pointer(parts: Mapping[str, Part]) -> Callable[[Pyramid, bool], Targets]:
     """Gives the targets that the next network will be shown."""
-    attend = Pointer(parts, {"min_saliency": _SALIENCY_FLOOR})
-    if "glance" not in parts:
-        return attend
-    glance = Glance(parts["glance"], _GLANCE_FLOOR, 1)
-    return lambda picture: as_targets(
-        glance([(picture, guesses_at(attend(picture), picture, 1, 0))]), None
-    )[0]
+    attention, floor = {"attention": parts["attention"]}, {"min_saliency": _SALIENCY_FLOOR}
+    usual, tiny = Pointer(attention, floor), Pointer(attention, floor, SMALLEST_MIN_FACE)
+    glance = Glance(parts["glance"], _GLANCE_FLOOR, 1) if "glance" in parts else None
+
+    def point(picture: Pyramid, for_tiny_faces: bool) -> Targets:
+        targets = (tiny if for_tiny_faces else usual)(picture)
+        if not glance:
+            return targets
+        return as_targets(glance([(picture, guesses_at(targets, picture, 1, 0))]), None)[0]
+
+    return point
 
 
 def _check_unchanged(file: Path, settings: Mapping[str, object]) -> None:

@@ -42,6 +42,8 @@ _FACE_MARGIN, _FALSE_MARGIN = 1.55, 1.25
 _PIXELS_A_TARGET, _MOST_TARGETS = 60_000, 14
 #: Pictures without faces give more, from this many variations of each.
 _VARIATIONS = 3
+#: The share of pictures searched for tiny faces, if those are shown as often as the others.
+_TINY_SEARCHES = 0.6
 #: A target tells a face's roll from this IoU up.
 _REACHED = 0.35
 #: Between these IoUs a target has gone astray. The networks must learn to bring it back or, if they
@@ -60,9 +62,12 @@ class Patches:
 
 
 def cut_patches(
-    corpus: Corpus, point: Callable[[Pyramid], Targets], design: WindowDesign, seed: int
+    corpus: Corpus, point: Callable[[Pyramid, bool], Targets], design: WindowDesign, seed: int
 ) -> Patches:
-    """Patches at the resolution from which the design's windows are cut in use."""
+    """Patches at the resolution from which the design's windows are cut in use.
+
+    `point` gives a picture's targets and, if asked, those for the tiniest faces too.
+    """
     rng = np.random.default_rng(seed)
     faces, face_pictures, false, false_pictures = [], [], [], []
     first = 0
@@ -70,7 +75,8 @@ def cut_patches(
         picture = Pyramid(read_picture(sample.path)).in_colour(True)
         weights = corpus.weights[first : first + len(sample.boxes)]
         first += len(weights)
-        targets = point(picture)
+        # Without tiny false targets to match the tiny faces, any blur would mean a face.
+        targets = point(picture, rng.random() < corpus.tiny_weight * _TINY_SEARCHES)
         for face in _faces(sample, weights, targets):
             target, margin = face["target"], _FALSE_MARGIN if face["astray"] else _FACE_MARGIN
             patch, corner, zoom = _cut(picture, target["centre"], target["size"], design, margin)
@@ -88,7 +94,7 @@ def cut_patches(
         for _ in range(0 if len(sample.boxes) else _VARIATIONS):
             turned = np.rot90(picture.image, int(rng.integers(4)) * (rng.random() < 0.3))
             other = Pyramid(varied(turned, sample, rng)[0]).in_colour(True)
-            looks.append((other, point(other)))
+            looks.append((other, point(other, False)))
         for picture, targets in looks:
             most = min(picture.width * picture.height // _PIXELS_A_TARGET + 2, _MOST_TARGETS)
             best = targets[np.argsort(-targets.saliencies)[:most]]

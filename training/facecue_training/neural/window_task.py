@@ -29,12 +29,12 @@ from facecue_training.neural.resnet import CHANNELS, resnet
 _FACES, _OVERTURNED, _FALSE = 60, 3, 65
 #: A false target is drawn in proportion to the chance of a face last given to it, within these.
 _HARDNESS, _UNSEEN = (0.015, 0.4), 0.1
+#: So is a face, to the chance of none: most faces soon have nothing left to teach.
+_FACE_HARDNESS = (0.1, 0.35)
 #: The other windows are shown as they are: many faces are hard enough.
 _SPOILT_SHARE = 0.6
-#: Targets that fit their faces badly make at least this share of the faces.
-_ASTRAY_SHARE = 0.36
 #: A pretrained network learns slowly, so as to keep what it knows.
-_PRETRAINED_RATE = 5e-4
+_PRETRAINED_RATE = 8e-4
 _YAW_UNIT = 45
 #: Yaw estimated from keypoints reads profiles low, so past this it is only a lower bound.
 _ESTIMATE_LIMIT = 45
@@ -49,6 +49,7 @@ _FEWEST_LABELS = 50
 class Truth(NamedTuple):
     """A batch's faces. Lengths are in the windows' own axes and in units of their face size."""
 
+    rows: Array
     faces: Array
     #: (n, 4) shifts of the centre, and the logs of width and height.
     boxes: Tensor
@@ -66,6 +67,8 @@ class WindowTask(Task):
     OUTPUTS: ClassVar[int]
     #: How far windows stray from their faces, each equally often: shift and log size, one sigma.
     STRAYS: ClassVar[Array]
+    #: Targets that fit their faces badly make at least this share of the faces.
+    ASTRAY_SHARE: ClassVar[float]
 
     def __init__(self, patches: Patches, design: WindowDesign, backbone: Path | None) -> None:
         self._patches, self._design = patches, design
@@ -77,16 +80,21 @@ class WindowTask(Task):
         if design.resnet and backbone:
             self.rate = _PRETRAINED_RATE
         self.mistakes = np.full(len(patches.false), _UNSEEN, np.float32)
-        weights = _with_share(patches.faces["weight"], patches.faces["astray"], _ASTRAY_SHARE)
-        self._face_odds = np.cumsum(self._favoured(weights, patches.faces))
+        self.missed = np.full(len(patches.faces), _UNSEEN, np.float32)
 
     def start_round(self, number: int, rng: np.random.Generator) -> None:
         self._false_odds = np.cumsum(self.mistakes.clip(*_HARDNESS), dtype=float)
+        faces = self._patches.faces
+        weights = faces["weight"] * self.missed.clip(*_FACE_HARDNESS)
+        weights = _with_share(weights, faces["astray"], self.ASTRAY_SHARE)
+        self._face_odds = np.cumsum(self._favoured(weights, faces))
 
     def losses(self, rng: np.random.Generator) -> dict[str, Tensor]:
         truth, false, views = self._batch(rng)
         outputs = self.network(views).view(len(views), -1)
-        self.mistakes[false] = outputs[-_FALSE:, 0].detach().sigmoid().numpy()
+        chances = outputs[:, 0].detach().sigmoid().numpy()
+        self.mistakes[false] = chances[-_FALSE:]
+        self.note_missed(truth.rows, 1 - chances[:_FACES])
         boxes = outputs[:_FACES, 1:5]
         overlaps = _iou(boxes, truth.boxes)
         # A face whose box will be wrong is little better than none, and must score so.
@@ -147,7 +155,9 @@ class WindowTask(Task):
         some = rng.random(count) < _SPOILT_SHARE
         spoilt = views[some]
         augment.occlude(spoilt, places[some], sizes[some], views[-_FALSE:], rng)
-        augment.degrade(spoilt, spots[some], sizes[some], rng)
+        augment.degrade(
+            spoilt, spots[some], sizes[some], augment.SWAPPED_SHARE / _SPOILT_SHARE, rng
+        )
         augment.cut_off(spoilt, rng)
         views[some] = spoilt
 
@@ -159,7 +169,7 @@ class WindowTask(Task):
         boxes = np.column_stack([centres[:, 0], np.log(sides / nominal)])
         points = np.where(mirrors[:, None, None] < 0, points[:, MIRRORED], points)
         rolls = mirrors * (faces["roll"] - spots["roll"][:_FACES])
-        truth = Truth(faces, _tensor(boxes), points, rolls, mirrors)
+        truth = Truth(chosen[:_FACES], faces, _tensor(boxes), points, rolls, mirrors)
         return truth, wrong, views
 
 
@@ -168,6 +178,7 @@ class GlanceTask(WindowTask):
 
     OUTPUTS = 6
     STRAYS = np.array([(0.06, 0.1), (0.11, 0.17), (0.19, 0.26)])
+    ASTRAY_SHARE = 0.36
 
     def export(self, seed: int) -> dict[str, Part]:
         views, settings = self._sample(seed)
@@ -193,9 +204,10 @@ class LookTask(WindowTask):
     """The close look, upright on the glance's box. After the box: its IoU, yaw and landmarks."""
 
     OUTPUTS = 17
-    STRAYS = np.array([(0.035, 0.06), (0.05, 0.09), (0.08, 0.13), (0.14, 0.22)])
+    STRAYS = np.array([(0.03, 0.05), (0.045, 0.08), (0.07, 0.12), (0.12, 0.18)])
+    ASTRAY_SHARE = 0.24
     #: Faces with landmarks that people placed make at least this share of a batch's faces.
-    _MARKED_SHARE = 0.3
+    _MARKED_SHARE = 0.33
 
     def export(self, seed: int) -> dict[str, Part]:
         """The head's logit is left out: the FLD and the SVM take its place."""
@@ -232,7 +244,7 @@ class LookTask(WindowTask):
         return {
             "quality": 1.5 * functional.mse_loss(outputs[:, 0], overlaps - 0.75),
             "yaw": 0.15 * _yaw_loss(outputs[:, 1], truth),
-            "landmarks": 11 * _weighted_l1(outputs[:, 2:], points, trust, 0.005),
+            "landmarks": 13 * _weighted_l1(outputs[:, 2:], points, trust, 0.005),
         }
 
 
