@@ -104,5 +104,7 @@ def degrade(
 def cut_off(views: Array, rng: np.random.Generator) -> None:
     """Black out the sides of some views, as a picture's edge does, up to the middle of the face."""
     for index in np.flatnonzero(rng.random(len(views)) < 0.14):
-        for turns in rng.integers(4, size=rng.choice((1, 1, 1, 2, 4))):
-            np.rot90(views[index], turns)[: rng.integers(3, int(views.shape[1] * 0.46))] = 0
+        sides = rng.choice((1, 1, 1, 2, 4))
+        deepest = int(views.shape[1] * 0.46 / sides**0.5)
+        for turns in rng.permutation(4)[:sides]:
+            np.rot90(views[index], turns)[: rng.integers(3, deepest)] = 0

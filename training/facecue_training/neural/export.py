@@ -13,14 +13,13 @@ from facecue_common.arrays import Array
 from facecue_training.neural.network import (
     INPUT_SCALE,
     INPUT_ZERO,
+    WEIGHT_LIMIT,
     Block,
     Network,
     Residual,
     as_input,
 )
 
-#: Weights take 7 bits: without VNNI, x86 adds pairs of products in 16 bits, which 8 would overflow.
-_WEIGHT_LIMIT = 63
 #: The share of activations that a layer's 8-bit range is allowed to clip.
 _CLIPPED = 2e-5
 #: The value of one step in the attention's logits and in its offsets, and the level that means 0.
@@ -130,7 +129,7 @@ class _Graph:
         self, levels: _Levels, convolution: _Convolution, step: float, zero: int
     ) -> _Levels:
         kernel, bias, strides, padding = convolution
-        kernel_steps = np.maximum(np.abs(kernel).max(axis=(1, 2, 3)), 1e-4) / _WEIGHT_LIMIT
+        kernel_steps = np.maximum(np.abs(kernel).max(axis=(1, 2, 3)), 1e-4) / WEIGHT_LIMIT
         name = self._add(
             "QLinearConv",
             *_operands(levels),

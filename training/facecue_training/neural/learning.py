@@ -12,9 +12,11 @@ from torch import Tensor
 from facecue_common.arrays import Array
 from facecue_common.atomic import atomically
 from facecue_common.model_files import Part
-from facecue_training.neural.network import Network
+from facecue_training.neural.network import Network, settle
 
 _WARM_UP_STEPS = 200
+#: For this last share of the steps the kernels are rounded and fixed, and only the rest learns.
+_SETTLED_SHARE = 0.015
 
 
 class Task(ABC):
@@ -69,6 +71,8 @@ def learn(task: Task, steps: int, checkpoint: Path, seed: int, say: Callable[[st
         task.start_round(start // task.ROUND_STEPS, rng)
         done = min(start + task.ROUND_STEPS, steps)
         for step in range(start + 1, done + 1):
+            if step > (1 - _SETTLED_SHARE) * steps:
+                settle(network)
             losses = task.losses(rng)
             network.zero_grad()
             torch.autograd.backward(torch.stack(list(losses.values())).sum())

@@ -12,6 +12,8 @@ from facecue_training.neural.designs import Layer
 #: A network sees (pixel - INPUT_ZERO) * INPUT_SCALE.
 INPUT_ZERO = 128
 INPUT_SCALE = 1 / 64
+#: Weights take 7 bits: without VNNI, x86 adds pairs of products in 16 bits, which 8 would overflow.
+WEIGHT_LIMIT = 63
 #: The bits of each level as bfloat16: a look-up is several times as fast as PyTorch's conversion.
 _INPUT_TABLE = ((torch.arange(256) - INPUT_ZERO) * INPUT_SCALE).bfloat16().view(torch.int16).numpy()
 
@@ -30,6 +32,12 @@ class Block(nn.Module):
     def kernel(self) -> Tensor:
         channels, side = self.layer.channels, self.layer.kernel
         return self.matrix.view(channels, side, side, -1).permute(0, 3, 1, 2)
+
+    @torch.no_grad()
+    def settle(self) -> None:
+        """Fix the weights at values that export exactly, so that the rest can adapt to those."""
+        steps = self.matrix.abs().amax(dim=1, keepdim=True).clamp(min=1e-12) / WEIGHT_LIMIT
+        self.matrix.copy_((self.matrix / steps).round() * steps).requires_grad_(False)
 
     def forward(self, maps: Tensor) -> Tensor:
         maps = torch.conv2d(maps, self.kernel(), None, self.layer.stride, self.layer.padding)
@@ -68,6 +76,12 @@ class Network(nn.Module):
         with torch.autocast("cpu", torch.bfloat16):
             maps = self.trunk(as_input(views))
         return self.head(maps.permute(0, 2, 3, 1).float())
+
+
+def settle(network: nn.Module) -> None:
+    for module in network.modules():
+        if isinstance(module, Block) and module.matrix.requires_grad:
+            module.settle()
 
 
 def as_input(views: Array) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from facecue_common.errors import InputError
 from facecue_training.neural.designs import Layer
-from facecue_training.neural.network import Block, Residual
+from facecue_training.neural.network import Block, Residual, settle
 
 CHANNELS = 256
 _WIDTHS = (64, 64, 64, 128, 128, CHANNELS, CHANNELS)
@@ -36,6 +36,7 @@ def resnet(weights: Path | None) -> list[nn.Module]:
             raise InputError(f"{weights} holds no ResNet-18 as safetensors: {error}") from error
         # Its first stage knows edges and textures well enough, and takes a third of the time.
         for module in (stem, *residuals[:2]):
+            settle(module)
             module.requires_grad_(False)
     return [stem, nn.MaxPool2d(3, 2, 1), *residuals]
 

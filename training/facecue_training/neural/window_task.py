@@ -31,8 +31,8 @@ _FACES, _OVERTURNED, _FALSE = 60, 3, 65
 _HARDNESS, _UNSEEN = (0.015, 0.4), 0.1
 #: So is a face, to the chance of none: most faces soon have nothing left to teach.
 _FACE_HARDNESS = (0.1, 0.35)
-#: The other windows are shown as they are: many faces are hard enough.
-_SPOILT_SHARE = 0.6
+#: The other windows are shown as they are: many faces are hard enough, above all tiny ones.
+_SPOILT_SHARE, _TINY = 0.6, 16
 #: A pretrained network learns slowly, so as to keep what it knows.
 _PRETRAINED_RATE = 8e-4
 _YAW_UNIT = 45
@@ -152,7 +152,7 @@ class WindowTask(Task):
             pictures, matrices.reshape(-1, 6).tolist(), views, strict=True
         ):
             picture.warp(matrix, view, cv2.BORDER_REPLICATE)
-        some = rng.random(count) < _SPOILT_SHARE
+        some = rng.random(count) < _SPOILT_SHARE * np.where(spots["size"] < _TINY, 0.6, 1)
         spoilt = views[some]
         augment.occlude(spoilt, places[some], sizes[some], views[-_FALSE:], rng)
         augment.degrade(
