@@ -39,7 +39,8 @@ class Detector:
             this process.
         model: a folder written by `facecue train`, in place of the shipped model.
         threshold: the lowest score reported; by default the model's own.
-        min_face: the smallest face wanted, in pixels; 20 by default.
+        min_face: the smallest face wanted, in pixels. By default, faces are sought from 20 px,
+            and `fast` and `accurate` keep those from 16 px that they come upon.
         max_face: the largest face wanted, in pixels; by default the whole frame.
         threads: the most compute threads to use. OpenCV and BLAS have only process-wide limits, so
             giving a number sets those too.

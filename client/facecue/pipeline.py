@@ -45,6 +45,8 @@ class Pipeline:
     ) -> None:
         self.threshold = model.threshold if threshold is None else threshold
         self.default_threshold = threshold is None
+        profile = profile_for(model)
+        self._smallest = profile.SMALLEST_KEPT if min_face is None else min_face
         min_face = DEFAULT_MIN_FACE if min_face is None else min_face
         max_face = math.inf if max_face is None else max_face
         if not 0 <= self.threshold <= 1:
@@ -54,7 +56,6 @@ class Pipeline:
         if not max_face >= min_face:
             raise SettingError(f"max_face ({max_face}) must be at least min_face ({min_face})")
 
-        profile = profile_for(model)
         method, options = attention or profile.DEFAULT_ATTENTION, options or {}
         own = {name: value for name, value in options.items() if name in profile.OPTIONS}
         self.settings = SearchSettings(method, min_face, max_face, threads, own)
@@ -139,10 +140,7 @@ class Pipeline:
             score = round(score, 6)
             if score < self.threshold:
                 break
-            if (
-                max(width, height) < self.settings.min_face
-                or min(width, height) > self.settings.max_face
-            ):
+            if max(width, height) < self._smallest or min(width, height) > self.settings.max_face:
                 continue
             left, right = max(round(x), 0), min(round(x + width), picture.width)
             top, bottom = max(round(y), 0), min(round(y + height), picture.height)

@@ -1,7 +1,7 @@
 """The window networks: a glance at every target, and a close look at those it can't rule out."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 from typing import TypeAlias
 
@@ -24,6 +24,8 @@ Windows: TypeAlias = Callable[[Sequence[tuple[Pyramid, Guess]]], Array]
 _BATCH_PIXELS = 100_000
 #: The saliency of a method that gives no sizes says little of faces, so this stands in for it.
 _WEAK = -1.0
+#: A guess that the glance moves by more than this share of its size is glanced at once more.
+_FAR = 0.2
 #: After the glance, two guesses that overlap more than this are of one face.
 _OVERLAP = 0.5
 #: Around a target without a size: the ratio between sizes tried, the step between windows as a
@@ -58,30 +60,40 @@ class Glance:
     """Drops the guesses that are surely no face, and puts the rest on their faces, upright."""
 
     def __init__(self, part: Part, floor: float, threads: int | None) -> None:
-        self.network: Windows = WindowNetwork(part, threads)
+        self._own = WindowNetwork(part, threads)
+        #: What gives each guess its first glance.
+        self.network: Windows = self._own
         self._logits, self._offsets = part.levels()
         self._floor = floor
 
     def __call__(self, groups: Sequence[tuple[Pyramid, Sequence[Guess]]]) -> list[list[Guess]]:
         """For each group, the best guess at each of its faces."""
-        every = [(picture, guess) for picture, guesses in groups for guess in guesses]
-        levels = iter(self.network(every).tolist() if every else ())
-        return [self._corrected(guesses, levels) for _, guesses in groups]
-
-    def _corrected(self, guesses: Sequence[Guess], levels: Iterator[list[int]]) -> list[Guess]:
-        offsets, kept = self._offsets, []
-        for (x, y, size, roll, prior), (level, dx, dy, wide, high, turn) in zip(
-            guesses, levels, strict=False
-        ):
-            # Together, attention and the glance rank better than either.
-            if (logit := prior + self._logits[level]) >= self._floor:
+        kept: list[list[Guess]] = [[] for _ in groups]
+        waiting = [(n, guess) for n, (_, guesses) in enumerate(groups) for guess in guesses]
+        offsets = self._offsets
+        for network, far in ((self.network, _FAR), (self._own, math.inf)):
+            if not waiting:
+                break
+            levels = network([(groups[n][0], guess) for n, guess in waiting]).tolist()
+            seen, waiting = zip(waiting, levels, strict=True), []
+            for (n, (x, y, size, roll, prior)), (level, dx, dy, wide, high, turn) in seen:
+                # Together, attention and the glance rank better than either.
+                if (logit := prior + self._logits[level]) < self._floor:
+                    continue
+                along, down, growth = offsets[dx], offsets[dy], (offsets[wide] + offsets[high]) / 2
                 cos, sin = size * math.cos(roll), size * math.sin(roll)
-                x += cos * offsets[dx] - sin * offsets[dy]
-                y += sin * offsets[dx] + cos * offsets[dy]
-                size *= math.exp((offsets[wide] + offsets[high]) / 2)
-                kept.append((x, y, size, roll + offsets[turn], logit))
-        boxes = [(x - size / 2, y - size / 2, size, size) for x, y, size, _, _ in kept]
-        return [kept[index] for index in suppress(boxes, [guess[4] for guess in kept], _OVERLAP)]
+                x, y = x + cos * along - sin * down, y + sin * along + cos * down
+                size, roll = size * math.exp(growth), roll + offsets[turn]
+                if max(abs(along), abs(down)) + abs(growth) / 2 > far:
+                    waiting.append((n, (x, y, size, roll, prior)))
+                else:
+                    kept[n].append((x, y, size, roll, logit))
+        return list(map(_distinct, kept))
+
+
+def _distinct(guesses: list[Guess]) -> list[Guess]:
+    boxes = [(x - size / 2, y - size / 2, size, size) for x, y, size, _, _ in guesses]
+    return [guesses[index] for index in suppress(boxes, [guess[4] for guess in guesses], _OVERLAP)]
 
 
 def guesses_at(targets: Targets, picture: Pyramid, min_face: float, max_face: float) -> list[Guess]:

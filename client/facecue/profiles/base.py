@@ -10,6 +10,7 @@ import numpy as np
 
 from facecue.stats import Stats
 from facecue_common.arrays import Array
+from facecue_common.frames import DEFAULT_MIN_FACE
 from facecue_common.model_files import Model
 from facecue_common.options import Option, resolve_options
 from facecue_common.pyramid import Pyramid
@@ -20,7 +21,7 @@ from facecue_common.targets import Targets
 class SearchSettings:
     #: The attention method that the targets come from.
     attention: str
-    min_face: float = 20
+    min_face: float = DEFAULT_MIN_FACE
     max_face: float = math.inf
     threads: int | None = None
     options: Mapping[str, float] = field(default_factory=dict)
@@ -56,6 +57,8 @@ class Profile(ABC):
     #: Video gives a look-alike many chances, so by default a track starts only at this many times
     #: the odds of the threshold.
     ODDS_TO_START: ClassVar[float] = 1
+    #: Unless the user names a size, smaller faces than those sought are kept down to this.
+    SMALLEST_KEPT: ClassVar[float] = DEFAULT_MIN_FACE
 
     def __init__(self, model: Model, settings: SearchSettings) -> None:
         self.settings = settings

@@ -19,7 +19,7 @@ from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
 
 #: Saliency beyond this adds nothing to a score, so that the classifier can always overrule it.
-FULL_SALIENCY = 2.5
+FULL_SALIENCY = 3.5
 #: The columns of what is read off a description, after which come its features for the classifier.
 #: Lengths are along the window's own axes, in units of the target's size.
 BOX, QUALITY, YAW, LANDMARKS, FEATURES = slice(4), 4, 5, slice(6, 16), slice(16, None)
@@ -34,6 +34,7 @@ class NeuralProfile(Profile):
     DEFAULT_ATTENTION = "learned"
     DESCRIBED = True
     ODDS_TO_START = 2
+    SMALLEST_KEPT = 16
 
     def __init__(self, model: Model, settings: SearchSettings) -> None:
         super().__init__(model, settings)

@@ -40,9 +40,8 @@ FIELDS = {
     ),
     "min_face": _value(
         "number",
-        "The smallest face wanted, in pixels",
+        f"The smallest face wanted, in pixels; by default they are sought from {DEFAULT_MIN_FACE}",
         minimum=SMALLEST_MIN_FACE,
-        default=DEFAULT_MIN_FACE,
     ),
     "max_face": _value("number", "The largest face wanted, in pixels; by default any"),
     "rotated": _value("boolean", "Look for faces at any roll", default=False),

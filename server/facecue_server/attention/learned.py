@@ -24,7 +24,7 @@ HALO = 60
 #: The network takes strips of this width and height, which spares most pictures a copy. Their
 #: answers go out in square tiles.
 _STRIP, _TILE = 8000, 2000
-#: Two targets that overlap more than this point at the same face.
+#: Two targets that overlap more than this point at the same face, unless the network says.
 _OVERLAP = 0.4
 #: A target is an echo of another if this share of either lies in the other, and it is both below
 #: a saliency that the other passes and so much weaker.
@@ -58,9 +58,10 @@ class LearnedAttention(Attention):
 
     def __init__(self, request: AttentionRequest, resources: Resources) -> None:
         weights = resources.network(request.weights)
-        defaults = {} if request.video else weights.settings.get("stills", {})
+        defaults = weights.settings.get("video" if request.video else "stills", {})
         super().__init__(request, resources, defaults)
         self._network = Graph(weights.graph, resources.threads)
+        self._overlap = float(defaults.get("overlap", _OVERLAP))
         self._logits, self._offsets = weights.levels()
         self._floor = min(int(np.searchsorted(self._logits, self.options["min_saliency"])), 255)
         finest = math.floor(math.log2(request.min_face / SMALLEST))
@@ -81,12 +82,12 @@ class LearnedAttention(Attention):
                 for x in range(0, strip.right - strip.left, _TILE):
                     pixels += min(strip.right - strip.left - x, _TILE) * (strip.bottom - strip.top)
                     if pixels > _BATCH_PIXELS and pending:
-                        yield from _news(pending, sent)
+                        yield from _news(pending, sent, self._overlap)
                         pending = []
                     tile = cells[:, x // CELL : (x + _TILE) // CELL]
                     pending += self._read(tile, octave, strip.left + x, strip.top)
         if pending:
-            yield from _news(pending, sent)
+            yield from _news(pending, sent, self._overlap)
 
     def saliency_map(self, frame: Frame) -> Array:
         pyramid = frame.pyramid.in_colour(True)
@@ -166,12 +167,14 @@ class LearnedAttention(Attention):
         return self._network(pixels[None])[0]
 
 
-def distinct(answers: Sequence[Answer], sent: Sequence[Answer] = ()) -> list[Answer]:
+def distinct(
+    answers: Sequence[Answer], sent: Sequence[Answer] = (), overlap: float = _OVERLAP
+) -> list[Answer]:
     """The best answer for each face, unless a better one has been `sent`."""
     both = [*sent, *answers]
     boxes = [(x - size / 2, y - size / 2, size, size) for x, y, size, _, _ in both]
     saliencies = [answer[4] for answer in both]
-    kept = suppress(boxes, saliencies, _OVERLAP)
+    kept = suppress(boxes, saliencies, overlap)
     echoes = {
         weak
         for strong, weak in nested(boxes, kept, _ECHO_SHARE)
@@ -181,7 +184,7 @@ def distinct(answers: Sequence[Answer], sent: Sequence[Answer] = ()) -> list[Ans
     return [both[index] for index in kept if index >= len(sent) and index not in echoes]
 
 
-def _news(answers: list[Answer], sent: list[Answer]) -> Iterator[Targets]:
+def _news(answers: list[Answer], sent: list[Answer], overlap: float) -> Iterator[Targets]:
     """A batch of the answers worth sending, if there are any; they are added to `sent`."""
     near = sent
     if len(sent) > len(answers):
@@ -195,6 +198,6 @@ def _news(answers: list[Answer], sent: list[Answer]) -> Iterator[Targets]:
             max(ys) + reach,
         )
         near = [old for old in sent if left < old[0] < right and top < old[1] < bottom]
-    if fresh := distinct(answers, near):
+    if fresh := distinct(answers, near, overlap):
         sent += fresh
         yield Targets(np.array(fresh, np.float32))

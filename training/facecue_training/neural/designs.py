@@ -41,8 +41,12 @@ def _attention(first: int, middle: int, last: int) -> tuple[Layer, ...]:
     )
 
 
-def _floors(attention: float, glance: float) -> dict[str, dict[str, object]]:
-    return {"attention": {"stills": {"min_saliency": attention}}, "glance": {"min_glance": glance}}
+def _floors(stills: float, video: float, glance: float) -> dict[str, dict[str, object]]:
+    attention = {
+        "stills": {"min_saliency": stills, "overlap": 0.55},
+        "video": {"min_saliency": video},
+    }
+    return {"attention": attention, "glance": {"min_glance": glance}}
 
 
 def _options(attention: int, glance: int, look: int, false: float) -> dict[str, Option]:
@@ -72,7 +76,7 @@ DESIGNS = {
         _window(40, 2.2, 24, 48, 80),
         _window(48, 1.5, 32, 48, 96),
         0.2,
-        _floors(-1.5, -4),
+        _floors(-1.5, -1.05, -3.2),
         _options(64_000, 30_000, 34_000, 0.14),
     ),
     "accurate": Design(
@@ -80,7 +84,7 @@ DESIGNS = {
         _window(48, 2.4, 32, 64, 96),
         WindowDesign(64, 1.65, (Layer(128, kernel=4, padding=0),), resnet=True),
         0.7,
-        _floors(-2.2, -4.5),
+        _floors(-2, -1.05, -2.5),
         _options(64_000, 34_000, 20_000, 0.11),
     ),
 }

@@ -22,7 +22,7 @@ _SVM_FAVOURED = 6000
 #: The SVM is reduced to this many vectors, of several thousand, in so many passes.
 _VECTORS, _PASSES = 256, 4
 #: The shares of faces that the FLD may reject, and of false targets that it may accept.
-_FACES_LOST, _FALSE_ACCEPTED = 0.002, 0.0005
+_FACES_LOST, _FALSE_ACCEPTED = 0.001, 0.0005
 #: Stands in for the margin of a window that the FLD rejects, where a number is needed.
 _REJECTED = -3.0
 
