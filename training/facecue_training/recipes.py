@@ -3,7 +3,7 @@
 import math
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from facecue.profiles.names import profile_class
 from facecue_common.errors import InputError, SettingError
 from facecue_common.extras import require_extra
 from facecue_common.model_files import Model, check_destination, save_model
+from facecue_training.credits import credits_for
 from facecue_training.datasets import Dataset, Sample, read_datasets
 from facecue_training.neural.designs import DESIGNS
 from facecue_training.scoring import FALSE, Judged
@@ -60,6 +61,7 @@ def train(profile: str, job: TrainingJob, out: Path) -> Model:
         model = recipe.train(job, datasets, profile, Path(f"{out.resolve()}.checkpoints"))
     else:
         model = import_module(f"{__package__}.{profile}.recipe").train(job, datasets)
+    model = replace(model, data=model.data + credits_for(datasets))
     save_model(model, out)
     job.say(f"saved the model in {out}")
     return model

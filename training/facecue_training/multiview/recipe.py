@@ -9,7 +9,6 @@ from facecue.profiles.classifiers import Linear
 from facecue.profiles.multiview.views import Views
 from facecue_common.model_files import SHIPPED, Model, load_model
 from facecue_common.options import resolve_options
-from facecue_training.credits import credits_for
 from facecue_training.datasets import Dataset
 from facecue_training.multiview.adaptation import adapt_views, remember
 from facecue_training.multiview.classifiers import fit_views
@@ -40,8 +39,7 @@ def _from_scratch(sets: Sequence[Dataset], job: TrainingJob, rng: np.random.Gene
     ensemble = fit_ensemble(outputs_on(views, second, faces, rng), rng)
     parts = views.to_parts() | remember(patterns)
     parts |= {"ensemble": ensemble.to_part(), "score": _PLAIN_SCORE.to_part()}
-    credits = credits_for(sets)
-    model = Model("multiview", parts, _THRESHOLD, {"seed": job.seed}, credits)
+    model = Model("multiview", parts, _THRESHOLD, {"seed": job.seed})
 
     job.say("calibrating the score")
     score = fit_score(model, [sample for sample in samples_of(second) if sample.held_out])
@@ -58,7 +56,6 @@ def _refit(sets: Sequence[Dataset], job: TrainingJob, rng: np.random.Generator) 
         base,
         parts={**base.parts, **views.to_parts()},
         training={**base.training, "refit": {"seed": job.seed}},
-        data=base.data + credits_for(sets),
     )
 
 

@@ -13,7 +13,6 @@ from facecue_common.extras import require_extra
 from facecue_common.media.pictures import picture_size
 from facecue_common.model_files import SHIPPED, Model, Part, load_model
 from facecue_common.options import Option, resolve_options
-from facecue_training.credits import credits_for
 from facecue_training.datasets import Dataset
 from facecue_training.evaluation import judge
 from facecue_training.neural.designs import DESIGNS
@@ -88,7 +87,7 @@ def _fit_stages(
         "remembered": patterns.to_part(_REMEMBERED, rng),
         "remembered_held_out": checks.to_part(_REMEMBERED, rng),
     }
-    model = Model(profile, parts, 0, {"seed": job.seed, **options}, credits_for(datasets))
+    model = Model(profile, parts, 0, {"seed": job.seed, **options})
 
     job.say("setting the threshold")
     curve = Curve.of(judge(Detector(model=model), validation))
@@ -129,5 +128,4 @@ def _refit(
         base,
         parts={**base.parts, **fit_decision(patterns, checks, rng)},
         training={**base.training, "refit": {"seed": job.seed, **options}},
-        data=base.data + credits_for(datasets),
     )

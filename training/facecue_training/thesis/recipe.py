@@ -18,7 +18,6 @@ from facecue_common.media.pictures import picture_size
 from facecue_common.model_files import SHIPPED, Model, Part, load_model
 from facecue_common.options import Option, resolve_options
 from facecue_training.bootstrapping import bootstrap
-from facecue_training.credits import credits_for
 from facecue_training.datasets import Dataset, Sample
 from facecue_training.evaluation import judge
 from facecue_training.fitting import fit_calibration
@@ -78,19 +77,17 @@ def train(job: TrainingJob, datasets: Sequence[Dataset]) -> Model:
     scenery = Scenery([*(dataset.samples for dataset in datasets), large], rng)
     others = np.concatenate([whole_crops(crops), scenery.random(_FIRST_NON_FACES)])
     training = _Training(job, options, scenery, rng)
-    credits = credits_for(datasets)
     if not job.from_scratch:
         base = load_model(SHIPPED / "thesis")
         return replace(
             base,
             parts={**base.parts, **training.refit(base, faces, rng.permutation(others))},
             training={**base.training, "refit": training.record},
-            data=base.data + credits,
         )
     _check_enough(datasets, faces, others)
     parts = training.from_scratch(faces, rng.permutation(others))
     parts["score"] = replace(_UNCALIBRATED.to_part(), settings={"hits": options["hits"]})
-    model = Model("thesis", parts, 0.5, training.record, credits)
+    model = Model("thesis", parts, 0.5, training.record)
     job.say("calibrating the score" if held_out else "too few pictures to calibrate the score on")
     shuffled = [held_out[index] for index in rng.permutation(len(held_out))]
     return _calibrated(model, shuffled, options["false_per_megapixel"])
