@@ -1,7 +1,6 @@
 """What the `fast` and `accurate` models find and miss: `python benchmarks/accuracy.py`."""
 
 from dataclasses import replace
-from unittest import mock
 
 import cv2
 import numpy as np
@@ -10,7 +9,7 @@ import peers
 from facecue import Detector
 from facecue.profiles.classifiers import Linear, TwoStage
 from facecue_common.arrays import Image
-from facecue_common.model_files import NETWORK_PROFILES, SHIPPED, load_model
+from facecue_common.model_files import NETWORK_PROFILES, SHIPPED, Part, load_model
 from facecue_training.datasets import Sample
 from facecue_training.evaluation import Evaluation
 from facecue_training.scoring import Curve, Judged
@@ -92,17 +91,16 @@ def scored_by(gains: tuple[float, float, float], svm: bool) -> peers.Detect:
     model = MODELS["fast"]
     classifier = TwoStage.from_parts(model.parts, "classifier")
     classifier = classifier if svm else classifier.with_band(-np.inf, -np.inf)
-    score = Linear(np.array(gains), np.asarray(0)).to_part()
+    # Strong saliencies would tie at a cap.
+    score = Part({"full_saliency": np.inf}, Linear(np.array(gains), np.asarray(0)).to_part().arrays)
     parts = {**model.parts, **classifier.to_parts("classifier"), "score": score}
     return Detector(model=replace(model, parts=parts), threads=1, threshold=0).detect
 
 
 def stages() -> None:
-    # Strong saliencies would tie at their cap.
-    uncapped = mock.patch("facecue.profiles.neural.FULL_SALIENCY", np.inf)
     default = Detector(threads=1, threshold=0)
     variants = {
-        "the saliency alone": uncapped(scored_by((0, 1, 0), svm=False)),
+        "the saliency alone": scored_by((0, 1, 0), svm=False),
         "the FLD alone": scored_by((1, 0, 0), svm=False),
         "the FLD, then the SVM": scored_by((1, 0, 0), svm=True),
         "those, with the saliency and the box's quality: the default": default.detect,

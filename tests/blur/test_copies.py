@@ -7,6 +7,7 @@ import PIL.Image
 import PIL.ImageCms
 import pytest
 
+from facecue import Detector
 from facecue.blur.review import Review
 from facecue.run.config import RunConfig
 from facecue.run.run import Run
@@ -33,10 +34,10 @@ def test_faces_are_found_whichever_way_up(tmp_path, quarters, size):
     assert is_blank(copy, face_at(200, 30))
 
 
-def test_a_face_below_the_usual_size_is_hidden(tmp_path, detector):
+def test_a_face_below_the_usual_size_is_hidden(tmp_path):
     small = cv2.resize(scene((20, 30)), None, fx=1 / 3, fy=1 / 3, interpolation=cv2.INTER_AREA)
     cv2.imwrite(str(tmp_path / "a.png"), small)
-    assert not detector.detect(small)
+    assert not Detector(min_face=20).detect(small)
     assert detect(tmp_path / "a.png", "--blur", "--out", tmp_path / "out")[0] == 0
     box = [side // 3 for side in face_at(20, 30)]
     assert is_blank(cv2.imread(str(tmp_path / "out" / "a.png")), box)

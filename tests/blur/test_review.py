@@ -148,12 +148,12 @@ def test_keep_one_person_of_two_and_hide_a_box_for_a_while(page):
         assert page.locator("#tracks .row").count() >= 2
         click_on(page, LEFT)
         drag(page, MISSED)
-        for steps, button in (5, "Start here"), (7, "End here"):
+        for steps, shown, button in (5, 6, "Start here"), (7, 13, "End here"):
             for _ in range(steps):
                 page.keyboard.press(".")
+            page.wait_for_selector(f"#clock:has-text('frame {shown} of 20')")
             page.click(f"text={button}")
             settle(page)
-        assert "frame 13 of 20" in page.inner_text("#clock")
         save(page)
         frames = read_clip("out/a.mp4")[1]
         assert [showing(f) for f in frames] == [[True, False, not 5 <= n <= 12] for n in range(20)]

@@ -75,6 +75,13 @@ def test_size_limits_choose_the_faces(astronaut):
     assert overlap(Detector(min_face=10).detect(tiny)[0].box, np.array(ASTRONAUT_FACE) * 0.14) > 0.5
 
 
+def test_a_face_a_little_under_the_size_sought_is_kept_unless_a_size_is_named(detector, astronaut):
+    small = zoomed(astronaut, 0.16)
+    [face] = detector.detect(small)
+    assert 16 <= max(face.box[2:]) < 20
+    assert Detector(min_face=20).detect(small) == []
+
+
 def test_a_face_on_the_seam_of_two_tiles_is_found_once(detector, astronaut, monkeypatch):
     picture = zoomed(astronaut, 0.36)
     [whole] = detector.detect(picture)

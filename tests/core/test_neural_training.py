@@ -99,6 +99,24 @@ def test_the_exported_look_computes_what_pytorch_does(profile, astronaut):
     assert np.linalg.norm(exported - expected) < 0.1 * np.linalg.norm(expected)
 
 
+def test_settled_kernels_export_without_rounding():
+    pytest.importorskip("torch")
+    import onnx
+
+    from facecue_training.neural.designs import Layer
+    from facecue_training.neural.export import without_head
+    from facecue_training.neural.network import Network, settle
+
+    network = Network([Layer(8, stride=2), Layer(8)], 1)
+    settle(network)
+    views = np.random.default_rng(0).integers(256, size=(4, 8, 8, 3), dtype=np.uint8)
+    constants = onnx.load_from_string(without_head(network, views, 4)[0]).graph.initializer
+    *_, levels = (onnx.numpy_helper.to_array(c) for c in constants if len(c.dims) == 4)
+    kernel = network.trunk[1].kernel().numpy()
+    assert np.allclose(levels / 63, kernel / np.abs(kernel).max(axis=(1, 2, 3), keepdims=True))
+    assert not network.trunk[1].matrix.requires_grad
+
+
 def test_a_model_learnt_from_scratch_finds_its_face(portraits, astronaut, tmp_path):
     pytest.importorskip("torch")
     options = {"attention_steps": 280, "glance_steps": 120, "look_steps": 100}

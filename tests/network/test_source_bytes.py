@@ -129,7 +129,7 @@ def test_damage_is_reported_as_without_a_server(server, clip, tmp_path):
 
 def test_what_is_saved_is_the_same_too(server, clip, portrait, tmp_path, monkeypatch):
     # With its macroblock tree, x264 now and then codes the very same pixels a little differently.
-    monkeypatch.setitem(encoding._QUALITY, "mbtree", "0")
+    monkeypatch.setitem(encoding._AHEAD, "mbtree", "0")
     (tmp_path / "in").mkdir()
     coded(tmp_path / "in" / "a.mp4", clip[:8], params="bframes=2", sound="aac")
     (tmp_path / "in" / "b.jpg").write_bytes(jpeg(portrait))

@@ -18,8 +18,6 @@ from facecue_common.model_files import Model
 from facecue_common.pyramid import Pyramid
 from facecue_common.targets import Targets
 
-#: Saliency beyond this adds nothing to a score, so that the classifier can always overrule it.
-FULL_SALIENCY = 3.5
 #: The columns of what is read off a description, after which come its features for the classifier.
 #: Lengths are along the window's own axes, in units of the target's size.
 BOX, QUALITY, YAW, LANDMARKS, FEATURES = slice(4), 4, 5, slice(6, 16), slice(16, None)
@@ -43,6 +41,7 @@ class NeuralProfile(Profile):
         self._classifier = TwoStage.from_parts(parts, "classifier")
         self._gains = parts["score"].arrays["weights"].tolist()
         self._bias = float(parts["score"].arrays["bias"])
+        self._full_saliency = float(parts["score"].settings["full_saliency"])
         self._gives = set(parts["pose"].settings["gives"])
 
     def find(self, picture: Pyramid, batches: Iterable[Targets], stats: Stats) -> Detections:
@@ -72,7 +71,7 @@ class NeuralProfile(Profile):
             if not margin > -math.inf:
                 judged.append(None)
                 continue
-            logit = gain * margin + by_saliency * min(saliency, FULL_SALIENCY)
+            logit = gain * margin + by_saliency * min(saliency, self._full_saliency)
             # Rounded, because the last bits of a matrix product depend on the size of its batch.
             logit = round(logit + by_quality * pose[QUALITY] + self._bias, 8)
             centre, axis = complex(x, y), cmath.rect(size, roll)

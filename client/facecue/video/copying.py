@@ -14,6 +14,7 @@ from facecue.video.taps import Coding, Copied, Copier
 from facecue.video.urls import open_container
 from facecue_common.media.decoding import video_streams
 from facecue_common.media.packets import Clock
+from facecue_common.media.stripping import Stripper
 
 _TICKS = 90_000
 #: A longer step between two packets, in seconds, is a break or a clock that was set. It is cut out.
@@ -67,6 +68,11 @@ class PacketFile:
         if codec.name == "hevc" and options:
             codec.codec_tag = "hvc1"  # Apple's players take no other.
         self._connection: Coding | None = None
+        self._units = Stripper(codec.name) if codec.name in ("h264", "hevc") else None
+        if self._units:
+            self._units.configure(codec.extradata or b"")
+        #: Headers that came without their picture, as when a camera dies: decoders refuse them so.
+        self._headers = b""
         self._shift, self._latest, self._moment = 0.0, -_STEP, 0.0
         # Cameras' decoding times are often missing or wrong. The times at which the frames are
         # shown serve as well, sorted and delayed by as many frames as can be out of order.
@@ -78,7 +84,10 @@ class PacketFile:
         fresh = copied.coding is not self._connection
         if fresh and not (copied.key and copied.coding.continues(self._coding)):
             return
-        packet = av.Packet(copied.data)
+        if self._units and self._units.lacks_picture(copied.data):
+            self._headers = copied.data
+            return
+        packet, self._headers = av.Packet(self._headers + copied.data), b""
         shown = round(self._time_of(copied, fresh) * _TICKS)
         self._decoded = max(heapq.heappushpop(self._unused, shown), self._decoded + 1)
         packet.stream, packet.time_base = self._stream, Fraction(1, _TICKS)

@@ -26,6 +26,7 @@ _START = b"\0\0\1"
 _DAMAGED = b"\xff" * 8
 #: The types of unit that hold slices, parameter sets or the bounds of pictures and sequences.
 _UNITS = {"h264": {1, 2, 3, 4, 5, 7, 8, 9, 10, 11, 13}, "hevc": set(range(38))}
+_SLICES = {"h264": {1, 2, 3, 4, 5}, "hevc": set(range(32))}
 _PARAMETER_SETS = {"h264": {7, 8, 13}, "hevc": {32, 33, 34}}
 _SEI = {"h264": {6}, "hevc": {39, 40}}
 _DELIMITER = {"h264": b"\x09\xf0", "hevc": b"\x46\x01\x50"}
@@ -154,6 +155,11 @@ class Stripper:
         """Whether an H.264 or HEVC packet holds a parameter set, and so may bring a new size."""
         sets = _PARAMETER_SETS[self._codec]
         return any(unit and self._kind(unit) in sets for unit in self._split(packet)[0])
+
+    def lacks_picture(self, packet: bytes) -> bool:
+        """Whether an H.264 or HEVC packet has units, but no slice among them."""
+        units = list(filter(None, self._split(packet)[0]))
+        return bool(units) and _SLICES[self._codec].isdisjoint(map(self._kind, units))
 
     def _split(self, packet: bytes) -> tuple[list[bytes], bool]:
         """Its units, and whether they follow start codes, which some do against their record."""

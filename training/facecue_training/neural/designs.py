@@ -42,7 +42,7 @@ def _attention(first: int, middle: int, last: int) -> tuple[Layer, ...]:
 
 
 def _floors(stills: float, video: float, glance: float) -> dict[str, dict[str, object]]:
-    attention = {
+    attention: dict[str, object] = {
         "stills": {"min_saliency": stills, "overlap": 0.55},
         "video": {"min_saliency": video},
     }

@@ -24,6 +24,8 @@ from facecue_training.scoring import Curve
 #: `weight` is how much more one of the user's examples counts than one that the model remembers.
 _REFIT = {"weight": Option(10, 1.01, 1000)}
 _FEWEST_HELD_OUT_FACES = 20
+#: Saliency beyond these adds nothing to a score. A refit must be able to overrule the networks.
+_FULL_SALIENCY, _REFITTED_SALIENCY = 3.5, 1.0
 _REMEMBERED = 12_000
 #: A refit looks at pictures in this many random variations, or in fewer if that makes too many.
 _VARIATIONS, _MOST_LOOKS = 8, 10_000
@@ -83,7 +85,7 @@ def _fit_stages(
     parts = {
         **networks,
         "pca": projection.to_part(),
-        **fit_decision(patterns, checks, rng),
+        **fit_decision(patterns, checks, _FULL_SALIENCY, rng),
         "remembered": patterns.to_part(_REMEMBERED, rng),
         "remembered_held_out": checks.to_part(_REMEMBERED, rng),
     }
@@ -126,6 +128,6 @@ def _refit(
     checks = Patterns.from_part(base.parts["remembered_held_out"])
     return replace(
         base,
-        parts={**base.parts, **fit_decision(patterns, checks, rng)},
+        parts={**base.parts, **fit_decision(patterns, checks, _REFITTED_SALIENCY, rng)},
         training={**base.training, "refit": {"seed": job.seed, **options}},
     )

@@ -1,11 +1,10 @@
 """Fit what follows the window networks: PCA, FLD, SVM and the score."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
 from facecue.profiles.classifiers import Linear, RbfMachine, TwoStage
-from facecue.profiles.neural import FULL_SALIENCY
 from facecue_common.arrays import Array
 from facecue_common.model_files import Part
 from facecue_training.bootstrapping import bootstrap
@@ -65,17 +64,18 @@ class Patterns:
 
 
 def fit_decision(
-    patterns: Patterns, held_out: Patterns, rng: np.random.Generator
+    patterns: Patterns, held_out: Patterns, full_saliency: float, rng: np.random.Generator
 ) -> dict[str, Part]:
     """The classifier, and the calibration of its margin and the other evidence."""
     classifier = _fit_classifier(patterns, rng)
     margins = classifier(held_out.features)
-    evidence = np.column_stack([margins, held_out.evidence.clip(max=(FULL_SALIENCY, np.inf))])
+    evidence = np.column_stack([margins, held_out.evidence.clip(max=(full_saliency, np.inf))])
     alive = np.isfinite(margins)
     # In a small set, the FLD may leave nothing of one class.
     used = alive | (len(np.unique(held_out.is_face[alive])) < 2)
     score = fit_calibration(np.nan_to_num(evidence[used], neginf=_REJECTED), held_out.is_face[used])
-    return {**classifier.to_parts("classifier"), "score": score.to_part()}
+    part = replace(score.to_part(), settings={"full_saliency": full_saliency})
+    return {**classifier.to_parts("classifier"), "score": part}
 
 
 def _fit_classifier(patterns: Patterns, rng: np.random.Generator) -> TwoStage:
