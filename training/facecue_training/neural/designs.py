@@ -68,8 +68,8 @@ def _window(side: int, context: float, first: int, middle: int, last: int) -> Wi
     return WindowDesign(side, context, layers)
 
 
-# The glance sees the head and shoulders, and the look little but the face: the landmarks need the
-# detail, and two unlike views make fewer of the same mistakes.
+# The glance sees the head and shoulders, and the look is tighter, since landmarks need detail. The
+# ResNet's is less so: it must also tell faces that are known only by what surrounds them.
 DESIGNS = {
     "fast": Design(
         _attention(16, 32, 64),
@@ -82,7 +82,7 @@ DESIGNS = {
     "accurate": Design(
         _attention(32, 48, 96),
         _window(48, 2.4, 32, 64, 96),
-        WindowDesign(64, 1.65, (Layer(128, kernel=4, padding=0),), resnet=True),
+        WindowDesign(64, 1.9, (Layer(128, kernel=4, padding=0),), resnet=True),
         0.7,
         _floors(-2, -1.05, -2.5),
         _options(64_000, 34_000, 20_000, 0.11),
